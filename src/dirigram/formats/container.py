@@ -1,0 +1,153 @@
+"""The `.dgm` file: a tree of JSON values and arrays, checksummed and memory-mapped. docs/model-file.md has the layout."""
+
+import json
+import math
+import mmap
+import os
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_intdigest as checksum
+
+from dirigram.errors import InputError
+from dirigram.formats.atomic import atomic_path
+from dirigram.threads import parallel_map
+
+Tree = dict[str, Any]
+
+MAGIC = b"\x89DGM\r\n\x1a\n"
+VERSION = 1
+_HEADER = struct.Struct("<8sQQQQ")  # magic, version, then the index's offset, size and checksum
+_ALIGNMENT = 64
+_BLOCK = 1 << 22  # each block has its own checksum, so that threads share the work in little memory
+_DTYPES = {np.dtype(code).str for code in ["?", "u1", "i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8"]}
+
+
+class Section(NamedTuple):
+    """Room for one array in a file being written. Any thread or process may fill any part of it."""
+
+    path: Path
+    offset: int
+    dtype: np.dtype
+    shape: tuple[int, ...]
+
+    def __setitem__(self, part: slice, values: np.ndarray) -> None:
+        """Write a slice of the flattened array."""
+        with open(self.path, "r+b") as file:
+            file.seek(self.offset + (part.start or 0) * self.dtype.itemsize)
+            file.write(np.ascontiguousarray(values, self.dtype).data)
+            if hasattr(os, "posix_fadvise"):  # starts the write to disk now, so that the final fsync is short
+                file.flush()
+                os.posix_fadvise(file.fileno(), file.tell() - values.nbytes, values.nbytes, os.POSIX_FADV_DONTNEED)
+
+
+class ModelWriter:
+    """Lays sections out one after another, then closes the file with their index."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._end = _ALIGNMENT
+        path.touch()
+
+    def reserve(self, shape: int | tuple[int, ...], dtype: Any) -> Section:
+        section = Section(self._path, self._end, np.dtype(dtype), shape if isinstance(shape, tuple) else (shape,))
+        if section.dtype.str not in _DTYPES:
+            raise TypeError(f"a model file cannot hold an array of {section.dtype}")
+        self._end += -(-math.prod(section.shape) * section.dtype.itemsize // _ALIGNMENT) * _ALIGNMENT
+        return section
+
+    def finish(self, tree: Tree) -> None:
+        """Write the tree. Its leaves may be arrays, or sections that are already filled."""
+        described = self._describe(tree)
+        os.truncate(self._path, self._end)
+        sums = list(parallel_map(self._block_checksum, range(_ALIGNMENT, self._end, _BLOCK)))
+        index = json.dumps({"model": described, "checksums": sums}, separators=(",", ":")).encode()
+        with open(self._path, "r+b") as file:
+            file.write(_HEADER.pack(MAGIC, VERSION, self._end, len(index), checksum(index)))
+            file.seek(self._end)
+            file.write(index)
+
+    def _block_checksum(self, start: int) -> int:
+        return checksum(np.fromfile(self._path, np.uint8, _BLOCK, offset=start).data)
+
+    def _describe(self, node: Any) -> Any:
+        if isinstance(node, np.ndarray):
+            values, node = node, self.reserve(node.shape, node.dtype)
+            node[:] = values.reshape(-1)
+        if isinstance(node, Section):
+            return {"$array": [node.offset, node.dtype.str, [int(size) for size in node.shape]]}
+        if isinstance(node, dict):
+            return {key: self._describe(value) for key, value in node.items()}
+        if isinstance(node, list | tuple):
+            return [self._describe(value) for value in node]
+        return node.item() if isinstance(node, np.generic) else node
+
+
+@contextmanager
+def model_writer(path: str | os.PathLike[str]) -> Iterator[ModelWriter]:
+    """Write a model file a section at a time. It appears under `path` only when the block succeeds."""
+    with atomic_path(path) as temporary:
+        yield ModelWriter(temporary)
+
+
+def write_model(path: str | os.PathLike[str], tree: Tree) -> None:
+    with model_writer(path) as writer:
+        writer.finish(tree)
+
+
+def read_model(path: str | os.PathLike[str], *, verify: bool = True) -> Tree:
+    """The tree of a model file, with read-only arrays mapped from it.
+
+    `verify=False` skips the arrays' checksums, and so touches none of their pages. It is for a file just written.
+    """
+    with open(path, "rb") as file:
+        header = file.read(_ALIGNMENT)
+        if not header.startswith(MAGIC):
+            raise InputError(f"{path} is not a dirigram model file" + ("" if header else ": it is empty"))
+        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    with refusing_damage(path):
+        _, version, end, size, expected = _HEADER.unpack_from(header)
+        if version != VERSION:
+            raise InputError(
+                f"{path} has format version {version} and this dirigram reads version {VERSION}: "
+                "it comes from a newer dirigram, or it is damaged"
+            )
+        if len(data) != end + size:
+            raise ValueError(f"it has {len(data):,} bytes and should have {end + size:,}")
+        if checksum(data[end:]) != expected or any(header[_HEADER.size :]):
+            raise ValueError("its index fails the checksum")
+        index = json.loads(bytes(data[end:]), object_hook=_array_hook(data[:end]))
+        if verify:
+            blocks = (data[start : min(start + _BLOCK, end)] for start in range(_ALIGNMENT, end, _BLOCK))
+            if list(parallel_map(checksum, blocks)) != index["checksums"]:
+                raise ValueError("its arrays fail their checksums")
+        if not isinstance(index["model"]["kind"], str):
+            raise ValueError("it names no kind of model")
+        return index["model"]
+
+
+@contextmanager
+def refusing_damage(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Report any inconsistency met while building a model from a file's tree as damage to that file."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, struct.error) as error:
+        if isinstance(error, InputError) and os.fspath(path) in str(error):
+            raise
+        raise InputError(f"{path} is truncated or damaged: {error}") from error
+
+
+def _array_hook(data: memoryview) -> Callable[[Tree], Any]:
+    def resolve(node: Tree) -> Any:
+        if "$array" not in node:
+            return node
+        offset, dtype, shape = node["$array"]
+        if dtype not in _DTYPES or offset % _ALIGNMENT or min(shape, default=0) < 0:
+            raise ValueError("it describes an impossible array")
+        return np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
+
+    return resolve

@@ -1,0 +1,121 @@
+"""Numba as the project uses it: cached kernels that release the GIL, and a few machine-level helpers."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import caching, cgutils, types
+from numba.core.runtime import rtsys
+from numba.extending import intrinsic
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _source_files(function: FunctionType, seen: set[FunctionType]) -> set[str]:
+    """The files of a kernel and of every kernel that it calls."""
+    seen.add(function)
+    files = {function.__code__.co_filename}
+    for name in function.__code__.co_names:
+        callee = getattr(function.__globals__.get(name), "py_func", None)
+        if isinstance(callee, FunctionType) and callee not in seen:
+            files |= _source_files(callee, seen)
+    return files
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    print("dirigram: compiling this job's kernels; later runs reuse them", file=sys.stderr)
+
+
+class _KernelCache(caching.FunctionCache):
+    """Numba's disk cache, with two changes.
+
+    A kernel is stale when any kernel that it calls has changed; Numba looks only at the kernel's own file. And a hit
+    does not load the compiler's registries, which take longer than training on a million words.
+    """
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        stamps = sorted(map(os.path.getmtime, _source_files(self._py_func, set())))
+        return super()._index_key(signature, codegen), tuple(stamps), numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        compiled = self._load_overload(signature, target_context)
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` at its first call and keep the result on disk."""
+    dispatcher = numba.njit(**_OPTIONS)(function)  # type: ignore[call-overload]
+    dispatcher._cache = _KernelCache(function)
+    return dispatcher
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper that only kernels call. It becomes part of them, so it has no Python wrapper and no cache."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)  # type: ignore[call-overload]
+
+
+def entry_point(dispatcher: Any, *example: Any) -> Callable[..., Any]:
+    """A kernel's machine code for arguments of the example's types. Calling it skips Numba's type dispatch."""
+    return dispatcher.compile(tuple(map(numba.typeof, example)))
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` (of a contiguous array, counted flat) into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        int32 = ir.IntType(32)
+        declaration = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, declaration, "llvm.prefetch.p0")
+        builder.call(function, [address, int32(0), int32(3), int32(1)])  # for reading, every cache level, data
+        return context.get_dummy_value()
+
+    return types.void(array, index), generate
+
+
+@intrinsic
+def array_at(typing_context: Any, address: Any, size: Any, dtype: Any) -> Any:
+    """A view of `size` items at a raw address. The caller keeps that memory alive.
+
+    Passing one address costs a kernel call far less than passing several arrays.
+    """
+    array_type = types.Array(dtype.dtype, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(array_type)(context, builder)
+        item_size = context.get_constant(types.intp, dtype.dtype.bitwidth // 8)
+        context.populate_array(
+            array,
+            data=builder.inttoptr(arguments[0], array.data.type),
+            shape=[arguments[1]],
+            strides=[item_size],
+            itemsize=item_size,
+            meminfo=None,
+        )
+        return array._getvalue()
+
+    return array_type(types.intp, types.intp, dtype), generate
+
+
+@intrinsic
+def select(typing_context: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no` without a branch, for conditions that the processor cannot predict."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choice = builder.select(*arguments)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return yes(types.boolean, yes, yes), generate

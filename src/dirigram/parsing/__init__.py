@@ -1,0 +1,1 @@
+"""Constituency parsing with a probabilistic context-free grammar."""
