@@ -51,9 +51,11 @@ class _KernelCache(caching.FunctionCache):
         return compiled
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile `function` at its first call and keep the result on disk."""
-    dispatcher = numba.njit(**_OPTIONS)(function)  # type: ignore[call-overload]
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Compile `function` at its first call and keep the result on disk. `@kernel(...)` takes Numba's options."""
+    if function is None:
+        return functools.partial(kernel, **options)
+    dispatcher = numba.njit(**_OPTIONS | options)(function)  # type: ignore[call-overload]
     dispatcher._cache = _KernelCache(function)
     return dispatcher
 

@@ -1,4 +1,4 @@
-"""The `.dgm` file: a tree of JSON values and arrays, checksummed and memory-mapped. docs/model-file.md has the layout."""
+"""The `.dgm` file: a tree of JSON values and arrays, checksummed and memory-mapped. See docs/model-file.md."""
 
 import json
 import math
@@ -24,7 +24,7 @@ VERSION = 1
 _HEADER = struct.Struct("<8sQQQQ")  # magic, version, then the index's offset, size and checksum
 _ALIGNMENT = 64
 _BLOCK = 1 << 22  # each block has its own checksum, so that threads share the work in little memory
-_DTYPES = {np.dtype(code).str for code in ["?", "u1", "i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8"]}
+_DTYPES = {np.dtype(code).newbyteorder("<").str for code in "?BbHhIiQqefd"}
 
 
 class Section(NamedTuple):
