@@ -1,0 +1,1 @@
+"""From files and strings to token ids: reading, tokenising and the vocabulary."""

@@ -1,0 +1,224 @@
+"""Files as people save them: compressed, piped, in other encodings, with byte-order marks and any line ends."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from dirigram.errors import InputError
+
+FilePath = str | os.PathLike[str]
+
+COMPRESSED_ENDINGS = (".gz", ".bz2", ".xz", ".zst")
+CHUNK_BYTES = 4 << 20
+
+_COMPRESSED_STARTS = re.compile(rb"\x1f\x8b|BZh[1-9](?:1AY|\x17rE)|\xfd7zXZ|\x28\xb5\x2f\xfd")
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+def display_name(path: FilePath) -> str:
+    return "standard input" if os.fspath(path) == "-" else os.fspath(path)
+
+
+def is_regular(path: FilePath) -> bool:
+    """Whether all of the input is there to be read, as it is not in a pipe or on a terminal."""
+    return os.path.isfile(sys.stdin.fileno() if os.fspath(path) == "-" else path)
+
+
+def check_readable(path: FilePath) -> None:
+    name = os.fspath(path)
+    if os.path.isdir(name):
+        raise InputError(f"{name} is a folder; name the files in it")
+    if name != "-" and not os.path.exists(name):
+        hint = "; a str names a file, so put sentences in a list" if len(name.split()) > 2 else ""
+        raise MissingFileError(f"the file {name[:300]!r} does not exist{hint}")
+
+
+class MissingFileError(InputError, FileNotFoundError):
+    """Caught both by those who expect bad input and by those who expect what `open` raises."""
+
+
+def is_plain(path: FilePath, encoding: str) -> bool:
+    """Whether byte ranges of the file can be read on their own."""
+    name = os.fspath(path)
+    if name == "-" or name.endswith(COMPRESSED_ENDINGS) or not os.path.isfile(name) or not _is_utf8(encoding):
+        return False
+    with open(name, "rb") as file:
+        return not _COMPRESSED_STARTS.match(file.read(10))
+
+
+def _is_utf8(encoding: str) -> bool:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f"--encoding {encoding!r} is not a text encoding that Python knows") from None
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+
+
+def _with_newlines(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(_with_newlines(data), np.uint8) == ord("\n")))
+
+
+def _not_in_encoding(name: str, line: int, byte: int, encoding: str) -> InputError:
+    return InputError(
+        f"{name}, line {line}: the byte 0x{byte:02x} is not {encoding} text; "
+        "name the file's encoding with --encoding (encoding= in Python), such as latin-1 or utf-16"
+    )
+
+
+class ByteRange(NamedTuple):
+    """Whole lines of a plain file, not yet read."""
+
+    name: str
+    path: str
+    start: int
+    size: int
+
+    def load(self) -> bytes:
+        with open(self.path, "rb") as file:
+            file.seek(self.start)
+            data = file.read(self.size)
+        if len(data) < self.size:
+            raise InputError(f"{self.name} became shorter while it was being read")
+        return data
+
+    @property
+    def is_first(self) -> bool:
+        return self.start == 0
+
+    def first_line(self) -> int:
+        """Only an error needs it, so the lines before are counted only then."""
+        earlier = (part for part in byte_ranges(self.path, CHUNK_BYTES) if part.start < self.start)
+        return 1 + sum(_count_lines(part.load()[: self.start - part.start]) for part in earlier)
+
+
+class StreamChunk(NamedTuple):
+    """Whole lines that have been taken from a stream."""
+
+    name: str
+    data: bytes
+    line: int
+
+    def load(self) -> bytes:
+        return self.data
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    @property
+    def is_first(self) -> bool:
+        return self.line == 1
+
+    def first_line(self) -> int:
+        return self.line
+
+
+Chunk = ByteRange | StreamChunk
+
+
+def locate(chunk: Chunk, line: int) -> str:
+    """The file and line number, for a message, of the chunk's line `line`, counted from 0."""
+    return f"{chunk.name}, line {chunk.first_line() + line}"
+
+
+def clean_lines(chunk: Chunk) -> bytes:
+    """The chunk as valid UTF-8 with no byte-order mark, each line ended by a line feed."""
+    data = _with_newlines(chunk.load())
+    if not data.isascii():
+        try:
+            marked = "\ufeff" in data.decode()
+        except UnicodeDecodeError as error:
+            line = chunk.first_line() + data.count(b"\n", 0, error.start)
+            raise _not_in_encoding(chunk.name, line, data[error.start], "UTF-8") from None
+        if marked:  # files joined with cat have one at the start of each
+            data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+    if chunk.is_first and b"\0" in data[:256].partition(b"\n")[0]:  # UTF-16 and binary files can be valid UTF-8
+        raise _not_in_encoding(chunk.name, 1, 0, "UTF-8")
+    return data if data.endswith(b"\n") or not data else data + b"\n"
+
+
+def byte_ranges(path: FilePath, size: int) -> Iterator[ByteRange]:
+    """Cut a plain file at the first line end after every `size` bytes, reading only around the cuts."""
+    name, start, total = os.fspath(path), 0, os.path.getsize(path)
+    absolute = os.path.abspath(name)
+    with open(name, "rb") as file:
+        while start < total:
+            end = file.seek(min(start + size - 1, total))
+            while window := file.read(4096):
+                if found := _LINE_END.search(window):
+                    end += _LINE_END.search(window + file.read(1), found.start()).end()  # type: ignore[union-attr]
+                    break
+                end += len(window)
+            yield ByteRange(name, absolute, start, end - start)
+            start = end
+
+
+@contextmanager
+def open_binary(path: FilePath) -> Iterator[BufferedIOBase]:
+    """Open a file, a pipe or ``-`` for reading, decompressed. Damage that shows while reading is an InputError."""
+    from xopen import xopen
+
+    check_readable(path)
+    try:
+        with xopen(os.fspath(path), "rb", threads=0) as file:
+            yield cast(BufferedIOBase, file)
+    except Exception as error:
+        # The decompressors' errors have no common base class, and unlike the system's they carry no errno.
+        damaged = isinstance(error, EOFError) or (isinstance(error, OSError) and error.errno is None)
+        if damaged or type(error).__name__ in ("error", "IsalError", "LZMAError", "ZstdError"):
+            raise InputError(f"{display_name(path)} is truncated or damaged: {error}") from None
+        raise
+
+
+def stream_chunks(path: FilePath, encoding: str, size: int, eager: bool = False) -> Iterator[StreamChunk]:
+    """Read any file in UTF-8 chunks of whole lines. If `eager`, pass on lines as soon as they arrive."""
+    name, line, after_return = display_name(path), 1, False
+    decoder = None if _is_utf8(encoding) else codecs.getincrementaldecoder(encoding)()
+    unfinished: list[bytes] = []
+    with open_binary(path) as file:
+        read, more = file.read1 if eager else file.read, True
+        while more:
+            data = read(size)
+            more = bool(data)
+            if decoder:
+                try:
+                    data = decoder.decode(data, final=not more).encode()
+                except UnicodeDecodeError as error:
+                    line += _count_lines(error.object[: error.start].decode(encoding, "replace").encode())
+                    raise _not_in_encoding(name, line, error.object[error.start], encoding) from None
+                except UnicodeError as error:
+                    raise InputError(f"{name} is not {encoding} text ({error}); check --encoding") from None
+            if data:  # a read may end between CR and LF
+                data, after_return = data.removeprefix(b"\n") if after_return else data, data.endswith(b"\r")
+            cut = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+            if cut or (not more and (data or any(unfinished))):
+                cut = cut if more else len(data)
+                chunk = StreamChunk(name, b"".join((*unfinished, memoryview(data)[:cut])), line)
+                line += _count_lines(chunk.data)
+                unfinished.clear()
+                yield chunk
+            unfinished.append(data[cut:])
+
+
+def read_chunks(path: FilePath, encoding: str, size: int = CHUNK_BYTES, eager: bool = False) -> Iterator[Chunk]:
+    """The file in chunks of about `size` bytes of whole lines, for `clean_lines`."""
+    return byte_ranges(path, size) if is_plain(path, encoding) else stream_chunks(path, encoding, size, eager)
+
+
+def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
+    """The lines of any file, without their line ends. Those of a pipe come as soon as they arrive."""
+    for chunk in read_chunks(path, encoding, eager=True):
+        yield from clean_lines(chunk).decode().split("\n")[:-1]

@@ -1,0 +1,97 @@
+"""Sentences held in memory, as strings or lists of tokens or token ids, turned into lines of UTF-8."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from dirigram.errors import InputError
+from dirigram.text.tokenizers import Tokenizer, utf8
+
+Sentence = str | bytes | Iterable[str] | Iterable[int]
+
+_OTHER_SPACES = "\t\v\f\r"
+
+
+def sentence_bytes(sentences: Iterable[Sentence], tokenizer: Tokenizer) -> bytes:
+    """Exactly one line for each sentence. Strings are tokenised, and lists are tokens already."""
+    batch: list[Any] = sentences if isinstance(sentences, list) else list(sentences)
+    try:
+        text = _joined_strings(batch)
+    except TypeError:
+        runs = groupby(batch, lambda sentence: isinstance(sentence, str | bytes))
+        return b"".join(
+            sentence_bytes(map(_decoded, run), tokenizer) if is_text else _token_lines(list(run), tokenizer)
+            for is_text, run in runs
+        )
+    return text if type(tokenizer) is Tokenizer else tokenizer.separate(text)
+
+
+def count_byte(data: bytes, byte: str) -> int:
+    """`bytes.count` for one character, several times faster on long data."""
+    if len(data) < 4096:
+        return data.count(ord(byte))
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
+def _joined_strings(sentences: list[str]) -> bytes:
+    """Joins first and looks for line feeds inside sentences afterwards, which keeps the loop out of Python."""
+    data = utf8("\n".join([*sentences, ""]))
+    if count_byte(data, "\n") != len(sentences):
+        data = utf8("\n".join([*(sentence.replace("\n", " ") for sentence in sentences), ""]))
+    return data
+
+
+def _decoded(sentence: str | bytes) -> str:
+    try:
+        return sentence if isinstance(sentence, str) else sentence.decode()
+    except UnicodeDecodeError:
+        raise InputError(f"the sentence {sentence[:60]!r} is not UTF-8; decode it first") from None
+
+
+def _token_lines(sentences: list[Any], tokenizer: Tokenizer) -> bytes:
+    """As `_joined_strings`: lists of clean strings show in the count of separators, and only others are looked at."""
+    if set(map(type, sentences)) <= {list, tuple}:
+        try:
+            text = "\n".join([*map(" ".join, sentences), ""])
+        except TypeError:
+            pass
+        else:
+            data = utf8(text)
+            gaps = sum(map(len, sentences)) - sum(map(bool, sentences))
+            if (
+                (count_byte(data, " "), count_byte(data, "\n")) == (gaps, len(sentences))
+                and not any(map(text.__contains__, _OTHER_SPACES))
+                and all(map(all, sentences))
+                and tokenizer.token(text) == text
+            ):
+                return data
+    return utf8("".join([" ".join(sentence_tokens(sentence, tokenizer)) + "\n" for sentence in sentences]))
+
+
+def sentence_tokens(sentence: Any, tokenizer: Tokenizer) -> Sequence[str]:
+    """The tokens of a sentence that is given as a list of tokens or of integer ids. Id 7 is the token ``"7"``."""
+    if isinstance(sentence, Mapping | Set) or not isinstance(sentence, Iterable):
+        raise InputError(f"a sentence is a str or a list of tokens, not {type(sentence).__name__}: {sentence!r:.60}")
+    tokens = sentence.tolist() if hasattr(sentence, "tolist") else list(sentence)
+    if set(map(type, tokens)) <= {int}:
+        return list(map(str, tokens))
+    return [token_string(token, tokenizer) for token in tokens]
+
+
+def token_string(token: Any, tokenizer: Tokenizer) -> str:
+    """One token or integer id, as the vocabulary spells it."""
+    if not isinstance(token, str):
+        try:
+            return str(operator.index(token))
+        except TypeError:
+            raise InputError(f"a token is a str or an integer id, not {type(token).__name__}: {token!r:.60}") from None
+    word = tokenizer.token(token)
+    if utf8(word).split() != [utf8(word)]:
+        hint = 'use tokenizer="chars" for characters' if token == " " else "split it, or write the space as _"
+        raise InputError(f"the token {token!r:.60} " + (f"holds whitespace; {hint}" if token else "is empty"))
+    return word

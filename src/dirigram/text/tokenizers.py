@@ -1,0 +1,175 @@
+"""Tokenizers. A model stores its own and applies it to every later query."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dirigram.errors import InputError
+from dirigram.text.splitting import character_kinds, space_characters, space_words
+
+VISIBLE_SPACE = "▁"
+
+_WRAPPERS = re.compile(rb"^(?:[ \t\v\f]*<s>)+|</s>(?:[ \t\v\f]*</s>)*[ \t\v\f]*$", re.MULTILINE)
+
+
+def utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        excerpt = text[max(error.start - 20, 0) : error.end + 20]
+        raise InputError(f"{excerpt!a} is not valid Unicode; was it read with the wrong encoding?") from None
+
+
+def _unwrapped(data: bytes) -> bytes:
+    return _WRAPPERS.sub(b"", data) if b"<" in data and b"s>" in data else data
+
+
+class Tokenizer:
+    """Splits at ASCII whitespace and changes nothing, as KenLM does. The others say where to add spaces."""
+
+    name = "whitespace"
+
+    def separate(self, data: bytes) -> bytes:
+        """The same lines of UTF-8, with ASCII whitespace between their tokens."""
+        return data
+
+    def split(self, text: str) -> list[str]:
+        """The tokens of one sentence."""
+        return list(map(bytes.decode, self.separate(utf8(text.replace("\n", " "))).split()))
+
+    def split_context(self, text: str) -> list[str]:
+        """The tokens of an unfinished sentence."""
+        return self.split(text)
+
+    def token(self, word: str) -> str:
+        """How one token, or the beginning of one, is spelled in the vocabulary."""
+        return word
+
+    def join(self, tokens: Iterable[str]) -> str:
+        """Text that splits into these tokens."""
+        return " ".join(tokens)
+
+    def to_tree(self) -> dict[str, Any]:
+        return {"name": self.name}
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"<tokenizer {self.name}>"
+
+
+class WordTokenizer(Tokenizer):
+    """For raw prose: Unicode NFC, with punctuation split off. ``don't``, ``well-known`` and ``3.14`` stay whole."""
+
+    name = "words"
+
+    def separate(self, data: bytes) -> bytes:
+        data, ascii_only = _unwrapped(data), data.isascii()
+        if not ascii_only:
+            data = self.token(data.decode()).encode()
+        out = np.empty(2 * len(data), np.uint8)
+        return out[: space_words(np.frombuffer(data, np.uint8), character_kinds(ascii_only), out)].tobytes()
+
+    def token(self, word: str) -> str:
+        return unicodedata.normalize("NFC", word)
+
+
+class CharacterTokenizer(Tokenizer):
+    """Each character is a token, and so is the gap between two words, which is written ``▁``."""
+
+    name = "chars"
+
+    def separate(self, data: bytes) -> bytes:
+        out = np.empty(4 * len(data), np.uint8)
+        return out[: space_characters(np.frombuffer(_unwrapped(data), np.uint8), out)].tobytes()
+
+    def split_context(self, text: str) -> list[str]:
+        tokens = self.split(text)
+        return [*tokens, VISIBLE_SPACE] if tokens and utf8(text[-1]).isspace() else tokens
+
+    def token(self, word: str) -> str:
+        return VISIBLE_SPACE if word == " " else word
+
+    def join(self, tokens: Iterable[str]) -> str:
+        return "".join(tokens).replace(VISIBLE_SPACE, " ")
+
+
+class SentencePieceTokenizer(Tokenizer):
+    """The pieces of a SentencePiece model, whose bytes travel with the language model."""
+
+    name = "sentencepiece"
+
+    def __init__(self, model: bytes) -> None:
+        self.model = model
+
+    @cached_property
+    def processor(self) -> Any:
+        try:
+            from sentencepiece import SentencePieceProcessor
+        except ImportError:
+            raise InputError("this tokenizer needs SentencePiece: pip install 'dirigram[sentencepiece]'") from None
+        processor = SentencePieceProcessor()
+        try:
+            processor.LoadFromSerializedProto(self.model)
+        except RuntimeError:
+            raise InputError("the tokenizer is not a SentencePiece model") from None
+        return processor
+
+    def separate(self, data: bytes) -> bytes:
+        lines = [b" ".join(line.split()) for line in _unwrapped(data).split(b"\n")]
+        return "\n".join(map(" ".join, self.processor.encode(lines, out_type=str, num_threads=1))).encode()
+
+    def join(self, tokens: Iterable[str]) -> str:
+        return str(self.processor.decode_pieces(list(tokens)))
+
+    def to_tree(self) -> dict[str, Any]:
+        return {"name": self.name, "model": np.frombuffer(self.model, np.uint8)}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SentencePieceTokenizer) and self.model == other.model
+
+    __hash__ = Tokenizer.__hash__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SentencePieceTokenizer, (self.model,)
+
+
+_BY_NAME = {kind.name: kind for kind in (Tokenizer, WordTokenizer, CharacterTokenizer)}
+
+TokenizerSpec = Tokenizer | str | os.PathLike[str] | None
+
+
+def get_tokenizer(spec: TokenizerSpec = None) -> Tokenizer:
+    """The tokenizer with this name, or that of the SentencePiece model at this path."""
+    if isinstance(spec, Tokenizer):
+        return spec
+    if spec is None:
+        return Tokenizer()
+    if isinstance(spec, str) and spec in _BY_NAME:
+        return _BY_NAME[spec]()
+    if not isinstance(spec, str | os.PathLike) or not os.path.isfile(spec):
+        raise InputError(f"unknown tokenizer {spec!r}: give {', '.join(_BY_NAME)} or the path of a SentencePiece model")
+    tokenizer = SentencePieceTokenizer(Path(spec).read_bytes())
+    tokenizer.split("")  # refuses a bad model now, not in a worker
+    return tokenizer
+
+
+def tokenizer_from_tree(tree: Mapping[str, Any]) -> Tokenizer:
+    name = tree["name"]
+    if name == SentencePieceTokenizer.name:
+        return SentencePieceTokenizer(tree["model"].tobytes())
+    if name not in _BY_NAME:
+        raise InputError(f"the model uses the tokenizer {name!r}, which this version of dirigram does not have")
+    return _BY_NAME[name]()
