@@ -22,7 +22,7 @@ def read(text, tokenizer=WHITESPACE, **options):
     for piece in split_text(text, tokenizer, **options):
         block = pickle.loads(pickle.dumps(piece)).read()
         documents += (block.documents + len(lines)).tolist()
-        lines += block.data.decode().split("\n")[:-1]
+        lines += [b" ".join(line.split()).decode() for line in block.data.split(b"\n")[:-1]]
     return lines, documents
 
 
@@ -131,6 +131,12 @@ def test_sentences_and_paths_mix(tmp_path):
 def test_a_long_run_of_sentences_is_one_document():
     sentences = list(map(str, range(5000)))
     assert read(sentences, piece_bytes=100) == (sentences, [0])
+
+
+@pytest.mark.parametrize("rows", [[[0, 7, 10], [], [50256]], [[-1, 2]], [[2**62, 1]], [[]]])
+def test_ids_are_their_decimal_strings(rows):
+    expected = [" ".join(map(str, row)) for row in rows]
+    assert read(rows)[0] == read([np.array(row, np.int64) for row in rows])[0] == expected
 
 
 def test_token_lists_are_not_tokenised_again():

@@ -49,7 +49,7 @@ def test_an_unfinished_sentence_keeps_its_last_space():
 def test_sentencepiece_travels_with_the_model(tmp_path, sample_text):
     sentencepiece = pytest.importorskip("sentencepiece")
     sentencepiece.SentencePieceTrainer.train(
-        input=sample_text, model_prefix=tmp_path / "pieces", vocab_size=120, minloglevel=2
+        input=sample_text, model_prefix=tmp_path / "pieces", vocab_size=70, minloglevel=2
     )
     text = "Mary sees the unbelievable dog ."
     expected = sentencepiece.SentencePieceProcessor(str(tmp_path / "pieces.model")).encode(text, out_type=str)

@@ -11,9 +11,8 @@ from contextlib import contextmanager
 from io import BufferedIOBase
 from typing import NamedTuple, cast
 
-import numpy as np
-
 from dirigram.errors import InputError
+from dirigram.text.sentences import count_byte
 
 FilePath = str | os.PathLike[str]
 
@@ -68,7 +67,7 @@ def _with_newlines(data: bytes) -> bytes:
 
 
 def _count_lines(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(_with_newlines(data), np.uint8) == ord("\n")))
+    return count_byte(_with_newlines(data), "\n")
 
 
 def _not_in_encoding(name: str, line: int, byte: int, encoding: str) -> InputError:

@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+_intrinsic: Any = intrinsic(prefer_literal=True)
 _INT64 = ir.IntType(64)
 _CHUNK = ir.VectorType(ir.IntType(8), 64)
 
@@ -16,7 +17,7 @@ def _load(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any)
     return builder.load(builder.bitcast(builder.gep(array.data, [arguments[1]]), kind.as_pointer()), align=1)
 
 
-@intrinsic
+@_intrinsic
 def load_eight(_: Any, data: Any, position: Any) -> Any:
     """``data[position:position + 8]`` as one little-endian number. The caller checks the bounds."""
 
@@ -26,7 +27,7 @@ def load_eight(_: Any, data: Any, position: Any) -> Any:
     return types.uint64(data, types.intp), generate
 
 
-@intrinsic(prefer_literal=True)
+@_intrinsic
 def bytes_between(_: Any, data: Any, position: Any, low: Any, high: Any) -> Any:
     """Bit i says whether ``low <= data[position + i] <= high``, for 64 bytes. The caller checks the bounds."""
 
@@ -41,7 +42,7 @@ def bytes_between(_: Any, data: Any, position: Any, low: Any, high: Any) -> Any:
     return None
 
 
-@intrinsic
+@_intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set."""
 
@@ -51,7 +52,7 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     return types.intp(types.uint64), generate
 
 
-@intrinsic(prefer_literal=True)
+@_intrinsic
 def stack_address(_: Any, size: Any) -> Any:
     """The address of a constant number of int64 on the calling kernel's stack: scratch space that costs nothing."""
 

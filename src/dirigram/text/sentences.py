@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence, Set
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 
 from dirigram.errors import InputError
+from dirigram.text.splitting import spell_ids
 from dirigram.text.tokenizers import Tokenizer, utf8
 
 Sentence = str | bytes | Iterable[str] | Iterable[int]
@@ -54,23 +55,37 @@ def _decoded(sentence: str | bytes) -> str:
 
 
 def _token_lines(sentences: list[Any], tokenizer: Tokenizer) -> bytes:
-    """As `_joined_strings`: lists of clean strings show in the count of separators, and only others are looked at."""
-    if set(map(type, sentences)) <= {list, tuple}:
+    """Uniform batches of ids or of clean strings are converted whole. Only the rest is looked at token by token."""
+    kinds, lines = set(map(type, sentences)), None
+    if kinds == {np.ndarray} and all(row.ndim == 1 and row.dtype.kind in "iu" for row in sentences):
+        lines = _id_lines(np.concatenate(sentences), sentences)
+    elif kinds <= {list, tuple}:
         try:
-            text = "\n".join([*map(" ".join, sentences), ""])
+            lines = _string_lines(sentences, tokenizer)
         except TypeError:
-            pass
-        else:
-            data = utf8(text)
-            gaps = sum(map(len, sentences)) - sum(map(bool, sentences))
-            if (
-                (count_byte(data, " "), count_byte(data, "\n")) == (gaps, len(sentences))
-                and not any(map(text.__contains__, _OTHER_SPACES))
-                and all(map(all, sentences))
-                and tokenizer.token(text) == text
-            ):
-                return data
-    return utf8("".join([" ".join(sentence_tokens(sentence, tokenizer)) + "\n" for sentence in sentences]))
+            tokens = list(chain.from_iterable(sentences))
+            lines = _id_lines(np.array(tokens), sentences) if set(map(type, tokens)) == {int} else None
+    return lines or utf8("".join([" ".join(sentence_tokens(sentence, tokenizer)) + "\n" for sentence in sentences]))
+
+
+def _string_lines(sentences: list[Any], tokenizer: Tokenizer) -> bytes | None:
+    """None if a token is empty, holds whitespace (which shows in the count of separators) or needs respelling."""
+    text = "\n".join([*map(" ".join, sentences), ""])
+    data, gaps = utf8(text), sum(map(len, sentences)) - sum(map(bool, sentences))
+    if (count_byte(data, " "), count_byte(data, "\n")) != (gaps, len(sentences)) or not all(map(all, sentences)):
+        return None
+    return None if any(map(text.__contains__, _OTHER_SPACES)) or tokenizer.token(text) != text else data
+
+
+def _id_lines(ids: np.ndarray, sentences: list[Any]) -> bytes | None:
+    """None for ids that are negative or huge."""
+    if not len(ids) or ids.min() < 0 or ids.max() >= 1 << 53:
+        return None
+    width = len(str(int(ids.max())))
+    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
+    out = np.full(len(ids) * (width + 1) + len(sentences), ord(" "), np.uint8)
+    spell_ids(ids.astype(np.uint64), lengths, width, out)
+    return out.tobytes()
 
 
 def sentence_tokens(sentence: Any, tokenizer: Tokenizer) -> Sequence[str]:

@@ -1,4 +1,4 @@
-"""Kernels that put spaces between the tokens of raw UTF-8 text, for the "chars" and "words" tokenizers."""
+"""Kernels that put spaces between the tokens of raw text, for the "chars" and "words" tokenizers, and of ids."""
 
 import unicodedata
 from functools import cache
@@ -126,3 +126,22 @@ def space_words(data: np.ndarray, kinds: np.ndarray, out: np.ndarray) -> int:
             out[count + i] = data[position + i]
         position, count, last_code, last_kind = position + width, count + width, code, kind
     return count
+
+
+@kernel
+def spell_ids(ids: np.ndarray, lengths: np.ndarray, width: int, out: np.ndarray) -> None:
+    """Write lines of decimal ids over the spaces in `out`. A fixed width lets digits go in last first."""
+    ten = np.uint64(10)
+    token = count = 0
+    for line in range(len(lengths)):
+        for _ in range(lengths[line]):
+            rest, position = ids[token], count + width
+            while True:
+                position -= 1
+                out[position] = np.uint64(ord("0")) + rest % ten
+                rest //= ten
+                if rest == 0:
+                    break
+            token, count = token + 1, count + width + 1
+        out[count] = NEWLINE
+        count += 1

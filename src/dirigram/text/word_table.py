@@ -16,7 +16,6 @@ SLOTS, SLOT_BITS, BLOB, BLOB_ROOM, OFFSETS, WORD_ROOM, SIZE, HEADER_SIZE = range
 
 _INLINE_BYTES = 11
 _BATCH = 256
-_SCRATCH = 3 * _BATCH
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _OTHER_ODD = np.uint64(0xD6E8FEB86659FD93)
@@ -61,26 +60,39 @@ def _same_long_word(data: np.ndarray, start: int, length: int, blob: np.ndarray,
 def find_words(address: int, data: np.ndarray, starts: np.ndarray, ends: np.ndarray, ids: np.ndarray) -> None:
     """Set ``ids[i]`` to the id of ``data[starts[i]:ends[i]]``. A new word is added if there is room, else MISSING.
 
-    A batch is hashed and its slots are prefetched before any is probed, so that the cache misses overlap.
+    A batch is hashed, and its slots and long spellings prefetched, before any is probed: the cache misses overlap.
     """
     header = array_at(address, HEADER_SIZE, np.int64)
     slots = array_at(header[SLOTS], 2 << header[SLOT_BITS], np.uint64)
     blob = array_at(header[BLOB], header[BLOB_ROOM], np.uint8)
     offsets = array_at(header[OFFSETS], header[WORD_ROOM] + 1, np.int64)
     shift, wrap = np.uint64(64 - header[SLOT_BITS]), np.uint64(len(slots) - 1)
-    keys = array_at(stack_address(_SCRATCH), _SCRATCH, np.uint64)
+    heads = array_at(stack_address(_BATCH), _BATCH, np.uint64)
+    tails = array_at(stack_address(_BATCH), _BATCH, np.uint64)
+    homes = array_at(stack_address(_BATCH), _BATCH, np.uint64)
+    long_words = array_at(stack_address(_BATCH), _BATCH, np.int64)
     for first in range(0, len(starts), _BATCH):
-        count = min(_BATCH, len(starts) - first)
+        count, long_count = min(_BATCH, len(starts) - first), 0
         for i in range(count):
             token = np.uint64(first + i)
             head, tail = _key(data, starts[token], ends[token] - starts[token])
             mixed = head * _ODD
             slot = ((mixed ^ (mixed >> np.uint64(32)) ^ tail) * _OTHER_ODD) >> shift << np.uint64(1)
             prefetch(slots, slot)
-            keys[i], keys[i + _BATCH], keys[i + 2 * _BATCH] = head, tail, slot
+            heads[i], tails[i], homes[i] = head, tail, slot
+            if ends[token] - starts[token] > _INLINE_BYTES:
+                long_words[long_count] = i
+                long_count += 1
+        for j in range(long_count):
+            i = long_words[j]
+            while slots[homes[i]] != heads[i] and slots[homes[i] + np.uint64(1)] != 0:
+                homes[i] = (homes[i] + np.uint64(2)) & wrap
+            prefetch(offsets, slots[homes[i] + np.uint64(1)] >> np.uint64(32))
+        for j in range(long_count):
+            prefetch(blob, offsets[slots[homes[long_words[j]] + np.uint64(1)] >> np.uint64(32)])
         for i in range(count):
             token = np.uint64(first + i)
-            head, tail, slot = keys[i], keys[i + _BATCH], keys[i + 2 * _BATCH]
+            head, tail, slot = heads[i], tails[i], homes[i]
             start, length = starts[token], ends[token] - starts[token]
             while True:
                 entry = slots[slot + np.uint64(1)]
