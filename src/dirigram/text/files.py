@@ -62,12 +62,12 @@ def _is_utf8(encoding: str) -> bool:
     return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
-def _with_newlines(data: bytes) -> bytes:
+def with_newlines(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def _count_lines(data: bytes) -> int:
-    return count_byte(_with_newlines(data), "\n")
+    return count_byte(with_newlines(data), "\n")
 
 
 def _not_in_encoding(name: str, line: int, byte: int, encoding: str) -> InputError:
@@ -135,7 +135,7 @@ def locate(chunk: Chunk, line: int) -> str:
 
 def clean_lines(chunk: Chunk) -> bytes:
     """The chunk as valid UTF-8 with no byte-order mark, each line ended by a line feed."""
-    data = _with_newlines(chunk.load())
+    data = with_newlines(chunk.load())
     if not data.isascii():
         try:
             marked = "\ufeff" in data.decode()
