@@ -1,0 +1,1 @@
+"""The Dirichlet family over finitely many outcomes, in NumPy and with the method names of `scipy.stats`."""

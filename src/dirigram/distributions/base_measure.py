@@ -1,0 +1,56 @@
+"""The one protocol for the prior mean of a process."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from dirigram.errors import InputError
+
+
+@runtime_checkable
+class BaseMeasure(Protocol):
+    """A distribution over hashable outcomes, of which there may be infinitely many.
+
+    `Categorical`, `MarkovChain`, `DirichletProcess`, `ChineseRestaurant` and SciPy's discrete distributions meet it.
+    """
+
+    def logpmf(self, outcome: Any, /) -> Any:
+        """The natural logarithm of the probability of one outcome; −inf if it is impossible."""
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Any:
+        """One outcome, or a sequence of `size` independent ones."""
+
+
+def as_base_measure(base: BaseMeasure | Mapping[Any, float]) -> BaseMeasure:
+    """A checked base measure. A mapping from outcome to probability stands for its `Categorical`."""
+    if isinstance(base, Mapping):
+        from dirigram.distributions.categorical import Categorical
+
+        base = Categorical(base)
+    if not isinstance(base, BaseMeasure):
+        raise InputError(f"a base measure needs the methods logpmf(outcome) and rvs(); found {base!r:.80}")
+    if getattr(base, "batch_shape", ()):
+        raise InputError("a base measure must be one distribution, not a batch of them")
+    return base
+
+
+def for_each(function: Callable[[Any], float], outcomes: Any) -> Any:
+    """`function` of one outcome, or an array of its values over a list or array. A tuple is one outcome."""
+    if isinstance(outcomes, np.ndarray):
+        return np.array([function(outcome) for outcome in outcomes.ravel().tolist()]).reshape(outcomes.shape)
+    if isinstance(outcomes, Hashable):
+        return function(outcomes)
+    return np.array([for_each(function, outcome) for outcome in outcomes])
+
+
+class Discrete:
+    """Gives `pmf` to a class that has `logpmf`."""
+
+    def logpmf(self, outcome: Any, /) -> Any:
+        """The natural logarithm of `pmf`."""
+        raise NotImplementedError
+
+    def pmf(self, outcome: Any) -> Any:
+        """The probability of an outcome, or of each of several."""
+        return np.exp(self.logpmf(outcome))

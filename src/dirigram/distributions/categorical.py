@@ -1,0 +1,94 @@
+"""The categorical distribution."""
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import entr
+
+from dirigram.distributions.base_measure import Discrete, for_each
+from dirigram.distributions.checks import common_shape, on_simplex
+from dirigram.distributions.draws import Seed, Size, draw_shape, generator
+from dirigram.distributions.outcomes import FiniteDistribution, share_covariance, split_labels
+from dirigram.distributions.special import divergence, others
+from dirigram.distributions.two_outcomes import Bernoulli
+
+
+class Categorical(FiniteDistribution, Discrete):
+    """One draw from m outcomes with probabilities p, given as an array or as a mapping from label to probability.
+
+    Moments are those of the draw's indicator vector, so the mean is p.
+    """
+
+    def __init__(self, p: Any, *, labels: Iterable[Hashable] | None = None) -> None:
+        p, labels = split_labels(p, labels, "p")
+        super().__init__(on_simplex(p, "probabilities"), labels)
+
+    @property
+    def p(self) -> np.ndarray:
+        """The probabilities."""
+        return self._parameter
+
+    def logpmf(self, outcome: Any) -> Any:
+        """The log probability of an outcome, or of each in a list or array; −inf for any other value."""
+        if self.labels is None and isinstance(outcome, np.ndarray) and outcome.dtype.kind in "iu":
+            position = np.where((outcome >= 0) & (outcome < self.p.shape[-1]), outcome.astype(np.int64), -1)
+        else:
+            position = for_each(lambda one: self._positions.get(one, -1), outcome)
+        if not self.batch_shape:
+            return self._log_p[position if isinstance(position, int) else position.astype(np.int64)]
+        shape = common_shape(self.batch_shape, np.shape(position))
+        log_p = np.broadcast_to(self._log_p, (*shape, self._log_p.shape[-1]))
+        return np.take_along_axis(log_p, np.broadcast_to(position, shape).astype(np.int64)[..., None], -1)[..., 0]
+
+    def rvs(self, size: Size = None, random_state: Seed = None) -> Any:
+        """One outcome, or an array of them."""
+        uniform = generator(random_state).random(draw_shape(size, self.batch_shape) or None)
+        if self.batch_shape:
+            return self._outcomes_at((self._cumulative <= np.expand_dims(uniform, -1)).sum(-1))
+        return self._outcomes_at(self._cumulative.searchsorted(uniform, side="right"))
+
+    def mean(self) -> np.ndarray:
+        """The probabilities."""
+        return self.p
+
+    def var(self) -> np.ndarray:
+        """p (1 − p)."""
+        return self.p * others(self.p)
+
+    def cov(self) -> np.ndarray:
+        """The covariance matrix of the indicator vector."""
+        return share_covariance(self.p, others(self.p))
+
+    def mode(self) -> Any:
+        """The most probable outcome; the first of them in a tie."""
+        return self._outcomes_at(self.p.argmax(-1))
+
+    def entropy(self) -> Any:
+        """The entropy in nats."""
+        return entr(self.p).sum(-1)
+
+    def kl_divergence(self, other: Self) -> Any:
+        """KL(self ‖ other) in nats."""
+        return divergence(self.p, self._parameter_of(other))
+
+    def marginal(self, outcome: Hashable) -> Bernoulli:
+        """Whether the draw is this outcome."""
+        return Bernoulli(np.minimum(self.p[..., self._position(outcome)], 1))
+
+    @cached_property
+    def _log_p(self) -> np.ndarray:
+        """Log probabilities with −inf appended, which position −1 selects."""
+        with np.errstate(divide="ignore"):
+            return np.log(np.concatenate([self.p, np.zeros((*self.batch_shape, 1))], axis=-1))
+
+    @cached_property
+    def _cumulative(self) -> np.ndarray:
+        cumulative = np.cumsum(self.p, axis=-1)
+        return cumulative / cumulative[..., -1:]
+
+    def _outcomes_at(self, positions: Any) -> Any:
+        if positions.ndim == 0:
+            return int(positions) if self.labels is None else self.labels[positions]
+        return positions if self.labels is None else np.fromiter(self.labels, dtype=object)[positions]

@@ -1,0 +1,100 @@
+"""Seeded draws on NumPy's generators."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dirigram.distributions.checks import as_whole
+from dirigram.distributions.rows import BLOCK, row_blocks, row_sum, rows_of
+from dirigram.errors import InputError
+from dirigram.threads import parallel_map
+
+Seed = int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None
+Size = int | tuple[int, ...] | None
+Shape = tuple[int, ...]
+
+UNDERFLOW_BELOW = 0.1  # a gamma variable of a smaller shape may be zero as a double
+
+
+def generator(random_state: Seed) -> np.random.Generator:
+    """The generator that a `random_state` argument stands for."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**32, size=4, dtype=np.uint32))
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise InputError(f"random_state must be a whole number or a NumPy generator, not {random_state!r}") from None
+
+
+def draw_shape(size: Size, batch: Shape) -> Shape:
+    """A number asks for that many draws from each distribution of the batch; a tuple is the whole shape."""
+    if size is None:
+        return batch
+    if isinstance(size, int) and size >= 0:
+        return (size, *batch)
+    lengths = as_whole(size, "size")
+    if lengths.ndim == 0:
+        return (int(lengths), *batch)
+    shape = tuple(lengths.tolist())
+    if len(shape) < len(batch) or any(
+        have not in (1, want) for have, want in zip(batch[::-1], shape[::-1], strict=False)
+    ):
+        raise InputError(f"size={shape} must end with the shape of the batch, {batch}")
+    return shape
+
+
+def draw_rows(draw: Callable[..., np.ndarray], shape: Shape, random_state: Seed, *parameters: np.ndarray) -> Any:
+    """`draw(generator, shape, *parameters)`, where the parameters have the outcomes on their last axis.
+
+    A large sample is drawn on all cores. Each block has its own generator, so the number of cores does not change it.
+    """
+    random = generator(random_state)
+    full = (*shape, parameters[0].shape[-1])
+    if not shape or math.prod(full) <= 2 * BLOCK:
+        return draw(random, shape, *parameters)
+    entropy = random.integers(2**63, size=2).tolist()
+
+    def draw_block(block: slice) -> np.ndarray:
+        own = np.random.Generator(np.random.SFC64([*entropy, block.start]))
+        return draw(own, (block.stop - block.start, *shape[1:]), *(rows_of(p, block, full) for p in parameters))
+
+    def fill(block: slice) -> None:
+        sample[block] = draw_block(block)
+
+    empty = draw_block(slice(0, 1))
+    sample = np.empty((shape[0], *empty.shape[1:]), empty.dtype)
+    list(parallel_map(fill, row_blocks(full)))
+    return sample
+
+
+def log_gamma_draws(random: np.random.Generator, shape: Shape, alpha: np.ndarray) -> np.ndarray:
+    """Logarithms of gamma variables, less the largest of each row, from Gamma(α) = Gamma(α + 1) · U^(1/α)."""
+    full = (*shape, alpha.shape[-1])
+    logs = np.log(random.standard_gamma(alpha + 1, full)) - random.standard_exponential(full) / alpha
+    return logs - logs.max(-1, keepdims=True)
+
+
+def log_dirichlet_draws(random: np.random.Generator, shape: Shape, alpha: np.ndarray) -> np.ndarray:
+    """Logarithms of Dirichlet draws, finite however small α is."""
+    logs = log_gamma_draws(random, shape, alpha)
+    return logs - np.log(row_sum(np.exp(logs)))[..., None]
+
+
+def dirichlet_draws(random: np.random.Generator, shape: Shape, alpha: np.ndarray) -> np.ndarray:
+    """Dirichlet draws."""
+    if alpha.ndim == 1 and alpha.max() >= UNDERFLOW_BELOW:
+        return random.dirichlet(alpha, shape)
+    weights = np.exp(log_gamma_draws(random, shape, alpha))
+    return weights / row_sum(weights)[..., None]
+
+
+def multinomial_draws(random: np.random.Generator, shape: Shape, p: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """Multinomial draws; `n` has a last axis of length 1."""
+    return random.multinomial(n[..., 0], p, shape)
+
+
+def dirichlet_multinomial_draws(random: np.random.Generator, shape: Shape, alpha: np.ndarray, n: np.ndarray) -> Any:
+    """Multinomial draws, each with its own probabilities."""
+    return multinomial_draws(random, shape, dirichlet_draws(random, shape, alpha), n)

@@ -1,0 +1,1 @@
+"""Priors over infinitely many outcomes, and a base measure over strings for them."""
