@@ -9,7 +9,7 @@ from scipy.special import entr
 
 from dirigram.distributions.base_measure import Discrete, for_each
 from dirigram.distributions.checks import common_shape, on_simplex
-from dirigram.distributions.draws import Seed, Size, draw_shape, generator
+from dirigram.distributions.draws import Seed, Size, categorical_draws, draw_rows, draw_shape
 from dirigram.distributions.outcomes import FiniteDistribution, share_covariance, split_labels
 from dirigram.distributions.special import divergence, others
 from dirigram.distributions.two_outcomes import Bernoulli
@@ -44,10 +44,8 @@ class Categorical(FiniteDistribution, Discrete):
 
     def rvs(self, size: Size = None, random_state: Seed = None) -> Any:
         """One outcome, or an array of them."""
-        uniform = generator(random_state).random(draw_shape(size, self.batch_shape) or None)
-        if self.batch_shape:
-            return self._outcomes_at((self._cumulative <= np.expand_dims(uniform, -1)).sum(-1))
-        return self._outcomes_at(self._cumulative.searchsorted(uniform, side="right"))
+        shape, width = draw_shape(size, self.batch_shape), self.p.shape[-1] if self.batch_shape else 1
+        return self._outcomes_at(draw_rows(categorical_draws, shape, random_state, self._cumulative, width=width))
 
     def mean(self) -> np.ndarray:
         """The probabilities."""

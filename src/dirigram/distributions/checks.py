@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from dirigram.distributions.rows import row_sum
+from dirigram.distributions.rows import highest, lowest, row_sum
 from dirigram.errors import InputError
 
 SUM_TOLERANCE = 4e-6  # what a few float32 roundings add up to
 DOUBLE_ROUNDING = 1e-14
+MOST_TRIALS = 2**53
 SMALLEST, LARGEST = 1e-150, 1e150  # the product of two parameters is then a double
 
 
@@ -31,30 +32,26 @@ def require(valid: np.ndarray, values: np.ndarray, rule: str) -> None:
 
 def as_positive(values: Any, name: str) -> np.ndarray:
     """Dirichlet parameters."""
-    array = as_numbers(values, name)
-    require((array >= SMALLEST) & (array <= LARGEST), array, f"{name} must be positive, from 1e-150 to 1e150")
-    return array
+    return _within(as_numbers(values, name), SMALLEST, LARGEST, f"{name} must be positive, from 1e-150 to 1e150")
 
 
 def as_weights(values: Any, name: str) -> np.ndarray:
     """Observed counts, which may be fractional."""
-    array = as_numbers(values, name)
-    require((array >= 0) & (array <= LARGEST), array, f"{name} must be finite and not negative")
-    return array
+    return _within(as_numbers(values, name), 0, LARGEST, f"{name} must be finite and not negative")
 
 
 def as_whole(values: Any, name: str) -> np.ndarray:
     """Numbers of trials or customers."""
-    array = as_numbers(values, name, keep_integers=True)
-    require((array >= 0) & (array <= 2**53) & (array == np.floor(array)), array, f"{name} must be whole, 0 to 2**53")
+    rule = f"{name} must be whole, from 0 to 2**53"
+    array = _within(as_numbers(values, name, keep_integers=True), 0, MOST_TRIALS, rule)
+    if array.dtype.kind == "f":
+        require(array == np.floor(array), array, rule)
     return array.astype(np.int64)
 
 
 def as_fraction(values: Any, name: str) -> np.ndarray:
     """Single probabilities."""
-    array = as_numbers(values, name)
-    require((array >= 0) & (array <= 1), array, f"{name} must be between 0 and 1")
-    return array
+    return _within(as_numbers(values, name), 0, 1, f"{name} must be between 0 and 1")
 
 
 def as_scalar(array: np.ndarray, name: str) -> float:
@@ -66,11 +63,11 @@ def as_scalar(array: np.ndarray, name: str) -> float:
 
 def on_simplex(p: np.ndarray, name: str) -> np.ndarray:
     """Rows of probabilities. A row that sums to 1 only to float32 precision is rescaled, and a worse one refused."""
-    if p.size and not np.minimum.reduce(p, axis=None) >= 0:
-        require(p >= 0, p, f"{name} must be between 0 and 1")
+    if not lowest(p) >= 0:
+        as_fraction(p, name)
     total = row_sum(p)
     error = abs(total - 1)
-    if (error if p.ndim == 1 else error.max(initial=0)) <= DOUBLE_ROUNDING:
+    if (error if p.ndim == 1 else highest(error)) <= DOUBLE_ROUNDING:
         return p
     require(error <= SUM_TOLERANCE, np.asarray(total), f"{name} must sum to 1 over the last axis")
     return p / np.where(error <= DOUBLE_ROUNDING, 1.0, total)[..., None]
@@ -88,3 +85,9 @@ def tails(confidence: Any) -> tuple[np.ndarray, np.ndarray]:
     """The quantiles at the ends of an equal-tailed interval."""
     level = as_fraction(confidence, "the level of an interval")
     return (1 - level) / 2, (1 + level) / 2
+
+
+def _within(array: np.ndarray, low: float, high: float, rule: str) -> np.ndarray:
+    if not (low <= lowest(array) and highest(array) <= high):
+        require((array >= low) & (array <= high), array, rule)
+    return array

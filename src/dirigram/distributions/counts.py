@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from dirigram.distributions.base_measure import Discrete
-from dirigram.distributions.checks import as_whole, common_shape, require
+from dirigram.distributions.checks import MOST_TRIALS, as_whole, common_shape, require
 from dirigram.distributions.log_densities import sum_terms
 from dirigram.distributions.outcomes import FiniteDistribution, Labels, share_covariance
-from dirigram.distributions.rows import row_sum
+from dirigram.distributions.rows import highest, row_sum
 from dirigram.distributions.special import others
 from dirigram.errors import InputError
 
@@ -47,8 +47,8 @@ class CountDistribution(FiniteDistribution, Discrete):
             counts = whole
         possible = row_sum(counts) == self.n
         # Read as unsigned, a negative count is huge: one pass finds those and any that could overflow the sum.
-        if np.maximum.reduce(counts.view(np.uint64), axis=None, initial=0) > 2**53:
-            valid = counts.view(np.uint64) <= 2**53
+        if highest(counts.view(np.uint64)) > MOST_TRIALS:
+            valid = counts.view(np.uint64) <= MOST_TRIALS
             possible, counts = possible & valid.all(-1), np.where(valid, counts, 0)
         log_mass = sum_terms(self._term, counts, *self._term_parameters(self._large)) + self._own_constant
         if log_mass.ndim == 0:

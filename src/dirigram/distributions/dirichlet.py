@@ -12,7 +12,7 @@ from dirigram.distributions.dirichlet_multinomial import DirichletMultinomial
 from dirigram.distributions.draws import Seed, Size, dirichlet_draws, draw_rows, draw_shape, log_dirichlet_draws
 from dirigram.distributions.log_densities import LARGE, log_beta, log_powers
 from dirigram.distributions.outcomes import FiniteDistribution, share_covariance, split_labels
-from dirigram.distributions.rows import map_rows, row_dot, row_sum
+from dirigram.distributions.rows import highest, lowest, map_rows, row_dot, row_sum
 from dirigram.distributions.special import digamma_remainder_step, digamma_step, divergence, log_share, others
 from dirigram.errors import InputError
 
@@ -164,7 +164,7 @@ class Dirichlet(FiniteDistribution):
 
     @cached_property
     def _large(self) -> bool:
-        return bool((self.concentration > LARGE).any())
+        return highest(self.concentration) > LARGE
 
     @cached_property
     def _log_beta(self) -> np.ndarray:
@@ -175,7 +175,7 @@ class Dirichlet(FiniteDistribution):
 
     def _log_powers(self, x: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         x = on_simplex(x, "a point")
-        if np.count_nonzero(x) == x.size:
+        if lowest(x) > 0:
             return log_powers(alpha, x, np.log(x), self._large)
         with np.errstate(divide="ignore"):
             return self._log_powers_on_edge(x, np.log(x), alpha)

@@ -10,6 +10,7 @@ from dirigram.distributions.counts import CountDistribution, apportion
 from dirigram.distributions.draws import Seed, Size, dirichlet_multinomial_draws, draw_rows, draw_shape
 from dirigram.distributions.log_densities import LARGE, negative_binomial_term
 from dirigram.distributions.outcomes import split_labels
+from dirigram.distributions.rows import highest
 
 if TYPE_CHECKING:
     from dirigram.distributions.two_outcomes import BetaBinomial
@@ -24,7 +25,7 @@ class DirichletMultinomial(CountDistribution):
         alpha, labels = split_labels(alpha, labels, "alpha")
         super().__init__(as_positive(alpha, "alpha"), n, labels)
         self._total = self.alpha.sum(-1, keepdims=True)
-        self._large = bool((self._total + self._n).max(initial=0) > LARGE)
+        self._large = highest(self._total + self._n) > LARGE
 
     @classmethod
     def fit(cls, counts: Any, *, base: Any = None, labels: Iterable[Hashable] | None = None) -> Self:

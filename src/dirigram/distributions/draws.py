@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dirigram.distributions.checks import as_whole
-from dirigram.distributions.rows import BLOCK, row_blocks, row_sum, rows_of
+from dirigram.distributions.rows import BLOCK, highest, row_blocks, row_sum, rows_of
 from dirigram.errors import InputError
 from dirigram.threads import parallel_map
 
@@ -45,13 +45,16 @@ def draw_shape(size: Size, batch: Shape) -> Shape:
     return shape
 
 
-def draw_rows(draw: Callable[..., np.ndarray], shape: Shape, random_state: Seed, *parameters: np.ndarray) -> Any:
+def draw_rows(
+    draw: Callable[..., np.ndarray], shape: Shape, random_state: Seed, *parameters: np.ndarray, width: int = 0
+) -> Any:
     """`draw(generator, shape, *parameters)`, where the parameters have the outcomes on their last axis.
 
     A large sample is drawn on all cores. Each block has its own generator, so the number of cores does not change it.
+    `width` is the numbers that one draw takes, if that is not one for each outcome.
     """
     random = generator(random_state)
-    full = (*shape, parameters[0].shape[-1])
+    full = (*shape, width or parameters[0].shape[-1])
     if not shape or math.prod(full) <= 2 * BLOCK:
         return draw(random, shape, *parameters)
     entropy = random.integers(2**63, size=2).tolist()
@@ -63,8 +66,8 @@ def draw_rows(draw: Callable[..., np.ndarray], shape: Shape, random_state: Seed,
     def fill(block: slice) -> None:
         sample[block] = draw_block(block)
 
-    empty = draw_block(slice(0, 1))
-    sample = np.empty((shape[0], *empty.shape[1:]), empty.dtype)
+    first_row = draw_block(slice(0, 1))
+    sample = np.empty((shape[0], *first_row.shape[1:]), first_row.dtype)
     list(parallel_map(fill, row_blocks(full)))
     return sample
 
@@ -73,7 +76,7 @@ def log_gamma_draws(random: np.random.Generator, shape: Shape, alpha: np.ndarray
     """Logarithms of gamma variables, less the largest of each row, from Gamma(α) = Gamma(α + 1) · U^(1/α)."""
     full = (*shape, alpha.shape[-1])
     logs = np.log(random.standard_gamma(alpha + 1, full)) - random.standard_exponential(full) / alpha
-    return logs - logs.max(-1, keepdims=True)
+    return logs - np.take_along_axis(logs, logs.argmax(-1)[..., None], -1)  # faster on short rows than max
 
 
 def log_dirichlet_draws(random: np.random.Generator, shape: Shape, alpha: np.ndarray) -> np.ndarray:
@@ -84,10 +87,18 @@ def log_dirichlet_draws(random: np.random.Generator, shape: Shape, alpha: np.nda
 
 def dirichlet_draws(random: np.random.Generator, shape: Shape, alpha: np.ndarray) -> np.ndarray:
     """Dirichlet draws."""
-    if alpha.ndim == 1 and alpha.max() >= UNDERFLOW_BELOW:
+    if alpha.ndim == 1 and highest(alpha) >= UNDERFLOW_BELOW:
         return random.dirichlet(alpha, shape)
     weights = np.exp(log_gamma_draws(random, shape, alpha))
     return weights / row_sum(weights)[..., None]
+
+
+def categorical_draws(random: np.random.Generator, shape: Shape, cumulative: np.ndarray) -> np.ndarray:
+    """Positions of outcomes, from their cumulative probabilities."""
+    uniform = random.random(shape)
+    if cumulative.ndim == 1:
+        return cumulative.searchsorted(uniform, side="right")
+    return (cumulative <= uniform[..., None]).sum(-1)
 
 
 def multinomial_draws(random: np.random.Generator, shape: Shape, p: np.ndarray, n: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def _solve(slope: Callable[[float], float], start: float, highest: float) -> flo
     log_slope = cache(lambda log_total: slope(math.exp(log_total)))
     limits = math.log(LOWEST_CONCENTRATION), math.log(highest)
     here = min(max(math.log(start), limits[0]), limits[1])
-    rising = log_slope(here) > 0
+    rising = bool(log_slope(here) > 0)
     while here != limits[rising]:
         there = min(here + 1.5, limits[1]) if rising else max(here - 1.5, limits[0])
         if (log_slope(there) > 0) != rising:

@@ -10,6 +10,7 @@ from dirigram.distributions.counts import CountDistribution, apportion
 from dirigram.distributions.draws import Seed, Size, draw_rows, draw_shape, multinomial_draws
 from dirigram.distributions.log_densities import LARGE, poisson_term
 from dirigram.distributions.outcomes import split_labels
+from dirigram.distributions.rows import highest
 from dirigram.distributions.special import divergence, excess
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class Multinomial(CountDistribution):
     def __init__(self, n: Any, p: Any, *, labels: Iterable[Hashable] | None = None) -> None:
         p, labels = split_labels(p, labels, "p")
         super().__init__(on_simplex(p, "probabilities"), n, labels)
-        self._large = bool(self._n.max(initial=0) > LARGE)
+        self._large = highest(self._n) > LARGE
 
     @property
     def p(self) -> np.ndarray:
@@ -38,6 +39,10 @@ class Multinomial(CountDistribution):
     def mode(self) -> np.ndarray:
         """The most probable counts; one of them in a tie."""
         return apportion(self._n, self.p)
+
+    def entropy(self) -> Any:
+        """The entropy in nats, in which the rounding of Σp has no part."""
+        return super().entropy() + self.n * excess(self.p)
 
     def kl_divergence(self, other: Self) -> Any:
         """KL(self ‖ other) in nats, for the same n."""

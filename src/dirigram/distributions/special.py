@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import digamma, gammaln, xlogy, zeta
 
 SERIES_FROM = 20.0  # five terms of Stirling's series are exact to double precision from here on
+NEAR = 0.05  # the same for six terms of the inverse hyperbolic tangent, up to here
 GAMMA_SERIES = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188)
 DIGAMMA_SERIES = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132)
 ARCTANH_SERIES = (1 / 3, 1 / 5, 1 / 7, 1 / 9, 1 / 11, 1 / 13)
@@ -75,8 +76,10 @@ def deviance(a: np.ndarray, scale: np.ndarray, y: np.ndarray, log_y: np.ndarray 
         ratio = gap / (expected + a)
         square = ratio * ratio
         near = ratio * (gap - 2 * a * square * _polynomial(ARCTANH_SERIES, square))
+        if np.all(square < NEAR**2):
+            return near
         far = a * (np.log(a / scale) - (np.log(y) if log_y is None else log_y)) + gap
-    return np.where(a > 0, np.where(square < 0.0025, near, far), expected)
+    return np.where(a > 0, np.where(square < NEAR**2, near, far), expected)
 
 
 def divergence(a: np.ndarray, y: np.ndarray) -> np.ndarray:

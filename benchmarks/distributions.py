@@ -1,0 +1,87 @@
+"""Densities, draws and fits beside SciPy, NumPy and the `dirichlet` package. An argument sets the rows."""
+
+import sys
+import timeit
+from functools import partial
+
+import dirichlet
+import numpy as np
+from harness import best_time, compare, header, row
+from scipy import stats
+
+import dirigram as dg
+
+ROWS = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
+ALPHA = np.linspace(0.5, 5, 10)
+P = ALPHA / ALPHA.sum()
+COLUMNS = "Peer", "dirigram", "Ratio", "Target"
+random = np.random.default_rng(0)
+
+
+def per_call(function):
+    return min(timeit.repeat(function, number=200, repeat=7)) / 200
+
+
+def densities(rows, clock, alpha=ALPHA, n=100, target=2, note=""):
+    """Both sides build the distribution once. SciPy's Dirichlet wants the outcomes on the first axis."""
+    x = random.dirichlet(alpha, rows)
+    counts = random.multinomial(n, x)
+    for name, theirs, ours, their_data, our_data in [
+        ("Dirichlet", stats.dirichlet(alpha).logpdf, dg.Dirichlet(alpha).logpdf, np.ascontiguousarray(x.T), x),
+        ("multinomial", stats.multinomial(n, P).logpmf, dg.Multinomial(n, P).logpmf, counts, counts),
+        (
+            "Dirichlet-multinomial",
+            stats.dirichlet_multinomial(alpha, n).logpmf,
+            dg.DirichletMultinomial(alpha, n).logpmf,
+            counts,
+            counts,
+        ),
+    ]:
+        np.testing.assert_allclose(ours(our_data), theirs(their_data), atol=1e-6)
+        compare(name + note, clock(partial(theirs, their_data)), clock(partial(ours, our_data)), target)
+
+
+def draws(size, clock):
+    n = 100
+    for name, theirs, ours in [
+        ("Dirichlet", partial(random.dirichlet, ALPHA, size), dg.Dirichlet(ALPHA)),
+        ("Dirichlet, α = 0.01", partial(random.dirichlet, [0.01] * 10, size), dg.Dirichlet([0.01] * 10)),
+        ("multinomial", partial(random.multinomial, n, P, size), dg.Multinomial(n, P)),
+        (
+            "Dirichlet-multinomial",
+            lambda: random.multinomial(n, random.dirichlet(ALPHA, size)),
+            dg.DirichletMultinomial(ALPHA, n),
+        ),
+        ("categorical", partial(random.choice, 10, size, p=P), dg.Categorical(P)),
+        ("beta", partial(random.beta, 2, 3, size), dg.Beta(2, 3)),
+        ("binomial", partial(random.binomial, n, 0.3, size), dg.Binomial(n, 0.3)),
+    ]:
+        compare(name, clock(theirs), clock(partial(ours.rvs, size, random)), 1 if size else None)
+
+
+def main():
+    header(f"Log density of {ROWS:,} ten-outcome rows, against SciPy", *COLUMNS)
+    densities(ROWS, best_time)
+    densities(ROWS, best_time, 1e5 * ALPHA, 10**6, None, ", Σα and n of 1e6 or more")
+    header("Log density of one point, against SciPy", *COLUMNS)
+    densities(None, per_call)
+
+    header(f"{ROWS:,} draws, against NumPy", *COLUMNS)
+    draws(ROWS, best_time)
+    header("One draw, against NumPy", *COLUMNS)
+    draws(None, per_call)
+    theirs, ours = (partial(d.rvs, random_state=random) for d in (stats.dirichlet(ALPHA), dg.Dirichlet(ALPHA)))
+    compare("Dirichlet, against SciPy", per_call(theirs), per_call(ours), 1)
+
+    header("Fit to proportions, against dirichlet.mle", *COLUMNS)
+    for rows in 100, ROWS // 100:
+        x = random.dirichlet(ALPHA, rows)
+        np.testing.assert_allclose(dg.Dirichlet.fit(x).alpha, dirichlet.mle(x), rtol=1e-2)
+        compare(f"{rows:,} rows", best_time(partial(dirichlet.mle, x)), best_time(partial(dg.Dirichlet.fit, x)), 1)
+    header("Fit to counts, which no peer has", "Seconds")
+    counts = dg.DirichletMultinomial(ALPHA, 100).rvs(ROWS, random)
+    row(f"{ROWS:,} rows", best_time(partial(dg.DirichletMultinomial.fit, counts)))
+
+
+if __name__ == "__main__":
+    main()
