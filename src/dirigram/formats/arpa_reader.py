@@ -1,0 +1,155 @@
+"""Reading an ARPA file. Threads parse the lines and find each n-gram's prefix in the orders read so far."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from dirigram.formats import arpa_sections
+from dirigram.formats.arpa_fields import Fields, explain, look_up, quote, split_fields
+from dirigram.formats.arpa_sections import Sections
+from dirigram.ngram.assembly import Assembly, Entries, RepeatedNgram, Strays
+from dirigram.ngram.ids import BOS, EOS, NEVER, UNK
+from dirigram.ngram.table import Table
+from dirigram.progress import progress
+from dirigram.text.files import read_chunks
+from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary
+from dirigram.text.word_table import MISSING
+from dirigram.threads import parallel_map
+
+_ABSENT_UNK = -100.0  # the log10 probability that KenLM gives <unk> when a file lacks it
+_LONGEST_WORD = 1 << 16
+
+Result = TypeVar("Result")
+
+
+class _BadLine(Exception):
+    """A fault at a line counted from the start of a run of lines."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        self.line, self.problem = int(line), problem
+
+
+class _Unigrams(NamedTuple):
+    words: list[bytes]
+    logp: np.ndarray
+    backoff: np.ndarray
+
+
+def read_arpa(path: str | os.PathLike[str]) -> tuple[Vocabulary, Table]:
+    """The words and the table of an ARPA file, which may be compressed."""
+    chunks: Any = read_chunks(path, "utf-8", arpa_sections.CHUNK_BYTES)
+    with closing(chunks):
+        sections = Sections(path, chunks)
+        counts = sections.header()
+        with progress(description=f"reading {sections.name}", total=sum(counts), unit=" n-grams") as bar:
+            return _Reader(sections, counts, bar).read()
+
+
+class _Reader:
+    def __init__(self, sections: Sections, counts: list[int], bar: Any) -> None:
+        self.sections, self.counts, self.bar = sections, counts, bar
+
+    def read(self) -> tuple[Vocabulary, Table]:
+        words, logp, backoff = self._unigrams()
+        spelled = _vocabulary(words)  # as the file has it, perhaps with <UNK>
+        try:
+            assembly = Assembly(logp, backoff, self.counts[1:])
+        except (MemoryError, ValueError):
+            problem = f"the header declares {sum(self.counts):,} n-grams, which do not fit in memory"
+            raise self.sections.error(problem) from None
+        try:
+            for order in range(2, len(self.counts) + 1):
+                self._ngrams(order, spelled, assembly)
+            self.sections.finish()
+            table = assembly.table()
+        except RepeatedNgram as repeated:
+            ngram = quote(b" ".join(words[word] for word in repeated.ids))
+            problem = f"{ngram} is listed again, after line {repeated.lines[0]}"
+            raise self.sections.error(problem, repeated.lines[1]) from None
+        return spelled if words[UNK] == b"<unk>" else _vocabulary([*words[:UNK], b"<unk>", *words[UNK + 1 :]]), table
+
+    def _section(self, order: int, work: Callable[[np.ndarray, Fields], Result]) -> Iterator[tuple[int, Result]]:
+        """Run `work` on each run of the section's lines. Yields the number of its first line with the result."""
+        sections, declared = self.sections, self.counts[order - 1]
+        heading = b"\\%d-grams:" % order
+        if not declared and sections.heading != heading:
+            return
+        sections.expect(heading)
+
+        def parse(data: np.ndarray) -> tuple[np.ndarray, int, Result]:
+            fields, lines, sound = split_fields(data, order)
+            result = work(data, fields)
+            if not sound:
+                raise _BadLine(lines, explain(data.tobytes().split(b"\n")[lines], order))
+            return fields.lines, lines, result
+
+        count = 0
+        try:
+            for entries, lines, result in parallel_map(parse, sections.body()):
+                if count + len(entries) > declared:
+                    problem = f"there are more {order}-grams than the {declared:,} that the header declares"
+                    raise _BadLine(entries[declared - count], problem)
+                yield sections.line, result
+                count, sections.line = count + len(entries), sections.line + lines
+                self.bar.update(len(entries))
+        except _BadLine as bad:
+            raise sections.error(bad.problem, sections.line + bad.line) from None
+        if count < declared:
+            cause = "" if sections.heading else "; the file is truncated"
+            raise sections.error(f"the {order}-grams end after {count:,}, but the header declares {declared:,}{cause}")
+
+    def _unigrams(self) -> _Unigrams:
+        """The unigrams by id: the special words, then the others in the order of the file."""
+        lines: dict[bytes, int] = {}
+        values = [np.empty((2, 0), np.float32)]
+        for first, (words, fields) in self._section(1, lambda data, fields: (_spellings(data, fields), fields)):
+            for word, line in zip(words, fields.lines.tolist(), strict=True):
+                if lines.setdefault(word, first + line) != first + line:
+                    raise self.sections.error(f"{quote(word)} is listed again, after line {lines[word]}", first + line)
+            values.append(np.stack([fields.logp, fields.backoff]))
+        specials = [word.encode() for word in SPECIAL_WORDS]
+        for marker in specials[BOS], specials[EOS]:
+            if marker not in lines:
+                raise self.sections.error(f"the unigrams end without the sentence marker {marker.decode()}")
+        if specials[UNK] not in lines and b"<UNK>" in lines:
+            specials[UNK] = b"<UNK>"
+        values.append(np.array([[_ABSENT_UNK], [0]], np.float32))
+        words = [*lines, specials[UNK]]
+        places = [words.index(word) for word in specials]
+        by_id = np.concatenate([places, np.delete(np.arange(len(lines) + 1), [*places, len(lines)])])
+        logp, backoff = np.concatenate(values, axis=1)[:, by_id]
+        logp[BOS] = NEVER
+        return _Unigrams([words[place] for place in by_id.tolist()], logp, backoff)
+
+    def _ngrams(self, order: int, vocabulary: Vocabulary, assembly: Assembly) -> None:
+        address = vocabulary.address
+
+        def attach(data: np.ndarray, fields: Fields) -> tuple[Entries, Strays]:
+            ids = np.empty(len(fields.starts), np.uint32)
+            look_up(address, data.ctypes.data, len(data), fields.starts, fields.ends, ids)
+            if ids.max(initial=0) == MISSING:
+                place = int(ids.argmax())
+                word = quote(data[fields.starts[place] : fields.ends[place]].tobytes())
+                raise _BadLine(fields.lines[place // order], f"the word {word} is not among the unigrams")
+            return assembly.attach(ids.reshape(-1, order), fields.logp, fields.backoff, fields.lines)
+
+        assembly.add_order(self._section(order, attach))
+
+
+def _spellings(data: np.ndarray, fields: Fields) -> list[bytes]:
+    text = data.tobytes()
+    try:
+        text.decode()
+    except UnicodeDecodeError as error:
+        problem = f"the byte 0x{text[error.start]:02x} is not UTF-8 text; convert the file, for example with iconv"
+        raise _BadLine(text.count(b"\n", 0, error.start), problem) from None
+    for line in fields.lines[fields.ends - fields.starts > _LONGEST_WORD]:
+        raise _BadLine(line, f"a word is longer than the limit of {_LONGEST_WORD:,} bytes")
+    return [text[start:end] for start, end in zip(fields.starts.tolist(), fields.ends.tolist(), strict=True)]
+
+
+def _vocabulary(words: list[bytes]) -> Vocabulary:
+    return Vocabulary(np.frombuffer(b"".join(words), np.uint8), np.cumsum([0, *map(len, words)]))

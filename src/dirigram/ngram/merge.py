@@ -1,0 +1,166 @@
+"""Several back-off tables in one: the union of their n-grams, with probabilities that a rule makes from theirs."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dirigram.jit import kernel
+from dirigram.ngram import links as linking
+from dirigram.ngram.links import each_span, find_children, no_node, parents_of_span, suffix_links
+from dirigram.ngram.normalising import children, normalised
+from dirigram.ngram.rows import trie_from_families, unpack
+from dirigram.ngram.table import UNK, Table, Trie, frozen
+from dirigram.progress import progress
+from dirigram.threads import parallel_map
+
+_NO_WORD = np.iinfo(np.uint32).max
+
+
+class Source:
+    """A table seen from a larger vocabulary. The words that it lacks share the mass of its `<unk>` evenly with it."""
+
+    def __init__(self, table: Table, to_union: np.ndarray, union_size: int) -> None:
+        self.table = table
+        self.to_union = to_union
+        self.from_union = _inverse(to_union, union_size, UNK)
+        self.share = np.where(self.from_union == UNK, -np.log10(union_size - len(to_union) + 1), 0).astype(np.float32)
+
+    def unigrams(self) -> np.ndarray:
+        """The log10 probability of each word of the union."""
+        return self.table.logp.take(self.from_union) + self.share
+
+    def score(self, ids: np.ndarray) -> np.ndarray:
+        """The log10 probability of each token of a text in the ids of the union."""
+        return self.table.score(self.from_union.take(ids))[0] + self.share.take(ids)
+
+
+class Opinion(NamedTuple):
+    """What one source says about some n-grams of the union."""
+
+    context: np.ndarray  # its node for each context, or no_node
+    node: np.ndarray  # its node for each n-gram, or no_node
+    logp: np.ndarray  # its log10 probability, backing off where it must
+
+
+# (order, last words, each source's opinion, merged log10 probability in the next shorter context) -> log10 probability
+Rule = Callable[[int, np.ndarray, list[Opinion], np.ndarray], np.ndarray]
+
+
+def merge(sources: Sequence[Source], unigrams: np.ndarray, rule: Rule) -> Table:
+    """A table that is exact on every n-gram of every source, with back-off weights that normalise it."""
+    trie = union([source.table.trie for source in sources], [source.to_union for source in sources], len(unigrams))
+    links = suffix_links(trie)
+    return normalised(trie, combine(trie, links, sources, unigrams, rule), links)
+
+
+def combine(trie: Trie, links: np.ndarray, sources: Sequence[Source], unigrams: np.ndarray, rule: Rule) -> np.ndarray:
+    """Apply a rule to each n-gram of a trie, an order at a time: a source's answer follows from its last order's."""
+    logp = np.empty(len(trie.word), np.float32)
+    logp[: len(unigrams)] = unigrams
+    below = [(source.from_union.astype(source.table.trie.child.dtype), source.unigrams()) for source in sources]
+    top = trie.order
+
+    def fill(span: slice) -> None:
+        parents = parents_of_span(trie, span) - trie.starts[order - 2]
+        suffixes = links[span] - trie.starts[order - 2].astype(links.dtype)
+        words = trie.word[span]
+        opinions = [
+            _opinion(source, nodes.take(parents), words, scores.take(suffixes))
+            for source, (nodes, scores) in zip(sources, below, strict=True)
+        ]
+        logp[span] = rule(order, words, opinions, logp.take(links[span]))
+        place = slice(span.start - trie.starts[order - 1], span.stop - trie.starts[order - 1])
+        for (nodes, scores), opinion in zip(here, opinions, strict=False):
+            nodes[place], scores[place] = opinion.node, opinion.logp
+
+    for order in progress(range(2, top + 1), description="merging"):
+        size = trie.starts[order] - trie.starts[order - 1]
+        here = [(np.empty(size, nodes.dtype), np.empty(size, np.float32)) for nodes, _ in below if order < top]
+        each_span(fill, trie, order)
+        below = here
+    return logp
+
+
+def backoffs_at(table: Table, contexts: np.ndarray) -> np.ndarray:
+    """The log10 back-off weight of each node: 0 for one that is absent or of the top order."""
+    if not len(table.backoff):
+        return np.zeros(len(contexts), np.float32)
+    return np.where(contexts < len(table.backoff), values_at(table.backoff, contexts), np.float32(0))
+
+
+def values_at(values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """`values[nodes]`, with an arbitrary value for a node that is absent."""
+    return values.take(nodes.astype(np.int64), mode="clip")
+
+
+def _opinion(source: Source, contexts: np.ndarray, words: np.ndarray, shorter: np.ndarray) -> Opinion:
+    table = source.table
+    nodes = find_children(table.trie, contexts, source.from_union.take(words))
+    listed = values_at(table.logp, nodes) + source.share.take(words)
+    return Opinion(
+        contexts, nodes, np.where(nodes == no_node(table.trie), backoffs_at(table, contexts) + shorter, listed)
+    )
+
+
+def union(tries: Sequence[Trie], to_union: Sequence[np.ndarray], vocabulary_size: int) -> Trie:
+    """A trie of the n-grams of all the tries. `to_union[i]` gives the new id of each word of trie i."""
+    from_union = [_inverse(ids, vocabulary_size, _NO_WORD) for ids in to_union]
+    nodes = [
+        np.where(ids == _NO_WORD, no_node(trie), ids.astype(trie.child.dtype))
+        for trie, ids in zip(tries, from_union, strict=True)
+    ]
+    top = max(trie.order for trie in tries)
+
+    def extend(contexts: list[np.ndarray], first: int) -> list[np.ndarray]:
+        """For a run of the union's nodes: their numbers of children, the children's words, and their old nodes."""
+        contexts = [numbers[first : first + linking.SPAN] for numbers in contexts]
+        keys = np.concatenate([_child_keys(*part) for part in zip(tries, to_union, contexts, strict=True)])
+        keys.sort()
+        parents, words = unpack(np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]]))
+        found = (
+            find_children(trie, numbers.take(parents), ids.take(words))
+            for trie, numbers, ids in zip(tries, contexts, from_union, strict=True)
+            if order < top
+        )
+        return [np.bincount(parents, minlength=len(contexts[0])).astype(np.uint32), words, *found]
+
+    all_sizes, all_words = [], []
+    for order in progress(range(2, top + 1), description="uniting n-grams"):  # noqa: B007 (`extend` reads it)
+        runs = parallel_map(partial(extend, nodes), range(0, max(len(nodes[0]), 1), linking.SPAN))
+        sizes, words, *nodes = map(np.concatenate, zip(*runs, strict=True))
+        all_sizes.append(sizes)
+        all_words.append(words)
+    return trie_from_families(vocabulary_size, all_words, all_sizes)
+
+
+def _inverse(to_union: np.ndarray, union_size: int, absent: int) -> np.ndarray:
+    from_union = np.full(union_size, absent, np.uint32)
+    from_union[to_union] = np.arange(len(to_union))
+    return from_union
+
+
+def _child_keys(trie: Trie, to_union: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+    """The packed position of the context and new id of the word, for each child of the contexts that are present."""
+    positions = np.flatnonzero(contexts < len(trie.child) - 1)
+    present = contexts.take(positions).astype(np.int64)
+    keys = np.empty(int(np.sum(trie.child.take(present + 1) - trie.child.take(present))), np.uint64)
+    _fill_keys(frozen(trie.word), frozen(trie.child), frozen(to_union), positions, present, keys)
+    return keys
+
+
+@kernel
+def _fill_keys(
+    word: np.ndarray,
+    child: np.ndarray,
+    to_union: np.ndarray,
+    positions: np.ndarray,
+    contexts: np.ndarray,
+    keys: np.ndarray,
+) -> None:
+    count = 0
+    for index in range(len(contexts)):
+        for node in children(child, contexts[index]):
+            keys[count] = np.uint64(positions[index]) << np.uint64(32) | np.uint64(to_union[word[node]])
+            count += 1

@@ -1,0 +1,85 @@
+"""Back-off weights that make every context sum to 1, and the part of a probability that is not backed off."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from dirigram.jit import inlined, kernel, prefetch
+from dirigram.ngram.ids import BOS, NEVER
+from dirigram.ngram.links import each_span
+from dirigram.ngram.table import Table, Trie, frozen
+
+_LN10 = math.log(10)
+_NOISE = 1e-7  # float32 logarithms cannot resolve a smaller remainder of 1
+_AHEAD = 24  # nodes between a prefetch and its use
+
+
+def normalised(trie: Trie, logp: np.ndarray, links: np.ndarray) -> Table:
+    """The table with these listed probabilities. Where no back-off weight can help, `logp` is rescaled in place."""
+    unigrams = logp[: trie.starts[1]]
+    unigrams[BOS] = NEVER
+    unigrams[BOS + 1 :] -= np.log10(np.sum(10.0 ** unigrams[BOS + 1 :].astype(np.float64)))
+    backoff = np.zeros(len(trie.child) - 1, np.float32)
+    fit = partial(_fit_backoffs, frozen(trie.child), frozen(links), logp, backoff)
+    for order in range(1, trie.order):
+        each_span(lambda span: fit(span.start, span.stop), trie, order)
+    return Table(trie, logp, backoff)
+
+
+def own_probabilities(table: Table, links: np.ndarray) -> np.ndarray:
+    """P(w | u) - backoff(u) P(w | shorter u) for each n-gram: what interpolation keeps for it. For unigrams, P(w)."""
+    trie = table.trie
+    own = np.empty(len(trie.word), np.float32)
+    own[: trie.starts[1]] = 10.0 ** table.logp[: trie.starts[1]].astype(np.float64)
+    own[BOS] = 0
+    fill = partial(_fill_own, *map(frozen, (trie.child, links, table.logp, table.backoff)), own)
+    for order in range(1, trie.order):
+        each_span(lambda span: fill(span.start, span.stop), trie, order)
+    return own
+
+
+@inlined
+def power_of_ten(exponent: float) -> float:
+    return math.exp(_LN10 * exponent)
+
+
+@inlined
+def prefetch_suffix(values: np.ndarray, links: np.ndarray, node: int, offset: int) -> None:
+    """In a walk along the nodes, fetch the value of a suffix that will soon be needed."""
+    prefetch(values, np.int64(links[min(node + _AHEAD, len(links) - 1)]) - offset)
+
+
+@inlined
+def children(child: np.ndarray, context: int) -> range:
+    return range(np.int64(child[context]), np.int64(child[context + 1]))
+
+
+@kernel
+def _fit_backoffs(
+    child: np.ndarray, links: np.ndarray, logp: np.ndarray, backoff: np.ndarray, first: int, last: int
+) -> None:
+    """The weight is the mass that a context leaves, over the room that its unlisted words have one order down."""
+    for context in range(first, last):
+        listed, room = 0.0, 1.0
+        for node in children(child, context):
+            prefetch_suffix(logp, links, node, 0)
+            listed += power_of_ten(logp[node])
+            room -= power_of_ten(logp[links[node]])
+        left = max(1 - listed, _NOISE)
+        if room < _NOISE:
+            left = room = _NOISE
+        backoff[context] = math.log10(left / room)
+        if abs(listed + left - 1) > 10 * _NOISE:
+            for node in children(child, context):
+                logp[node] += math.log10((1 - left) / listed)
+
+
+@kernel
+def _fill_own(
+    child: np.ndarray, links: np.ndarray, logp: np.ndarray, backoff: np.ndarray, own: np.ndarray, first: int, last: int
+) -> None:
+    for context in range(first, last):
+        for node in children(child, context):
+            prefetch_suffix(logp, links, node, 0)
+            own[node] = power_of_ten(logp[node]) - power_of_ten(np.float64(backoff[context]) + logp[links[node]])

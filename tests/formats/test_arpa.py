@@ -1,0 +1,243 @@
+"""Reading and writing ARPA files."""
+
+import gzip
+import random
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from backoff_oracle import arpa_text, is_closed, listed, logp
+
+from dirigram.errors import InputError
+from dirigram.formats import arpa_sections
+from dirigram.formats.arpa import read_arpa, write_arpa
+from dirigram.ngram import links
+from dirigram.ngram.rows import trie_from_rows
+from dirigram.ngram.table import Table
+from dirigram.text.vocabulary import Vocabulary
+
+CLEAN = """\\data\\
+ngram 1=5
+ngram 2=3
+ngram 3=1
+
+\\1-grams:
+-99\t<s>\t-0.5
+-0.7\t</s>\t0
+-2\t<unk>\t0
+-0.30103\tred\t-0.25
+-0.6\tfox\t0.125
+
+\\2-grams:
+-0.1\t<s> red\t-0.2
+-0.4\tred <unk>\t0
+-0.2\tred fox\t0
+
+\\3-grams:
+-0.05\t<s> red fox
+
+\\end\\
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text):
+        (tmp_path / "in.arpa").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_arpa(tmp_path / "in.arpa")
+
+    return read_text
+
+
+@pytest.fixture
+def written(tmp_path):
+    def text(vocabulary, table):
+        write_arpa(tmp_path / "out.arpa", vocabulary, table)
+        return (tmp_path / "out.arpa").read_bytes().decode()
+
+    return text
+
+
+@pytest.fixture(params=[16, 1 << 20])
+def any_chunks(request, monkeypatch):
+    monkeypatch.setattr(arpa_sections, "CHUNK_BYTES", request.param)
+    monkeypatch.setattr(links, "SPAN", request.param)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "A comment that names \\data\\\n\\1-grams:\n# café\n\n".encode("latin-1") + CLEAN.encode(),
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\t", "  ").replace("\n", " \n "),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace("\n\n", "\n").rstrip(),
+        CLEAN.replace("\t0\n", "\n"),
+        CLEAN.replace("<unk>", "<UNK>"),
+        CLEAN.replace("-99", "0").replace("ngram 1=", "ngram  1=     "),
+        CLEAN.replace("-99", "-inf").replace("0.125", "+1.25E-1").replace("-0.7", "-.7").replace("-2\t", "-2.e0\t"),
+        CLEAN.replace("<s> red fox", "<s> red fox\t0"),
+        CLEAN.replace("2=3", "2=4").replace("-0.4", "-1\t</s> <s>\n-0.4"),
+        CLEAN.replace("3=1", "3=1\nngram 4=0"),
+        gzip.compress(CLEAN.encode()),
+    ],
+    ids=lambda _: "",
+)
+def test_dialects_give_the_one_layout(text, read, written, any_chunks):
+    assert written(*read(text)) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("-0.2\tred fox", "-0.2\tred hen", "line 16: the word 'hen' is not among the unigrams"),
+        ("-0.2\tred fox\t0", "-0.2\tred", "line 16: expected a log probability, 2 words"),
+        ("red fox\t0", "red fox 0 0", "line 16: expected a log probability, 2 words"),
+        ("red fox\t0", "red fox fox", "line 16: the back-off 'fox'"),
+        ("-0.6", "nan", "line 11: the log probability 'nan' is not a finite"),
+        ("-0.6", "-0,6", "line 11: the log probability '-0,6'"),
+        ("-0.6", "-0.6e", "line 11: the log probability '-0.6e'"),
+        ("-0.6", "0.6", "line 11: the log probability '0.6' is positive"),
+        ("0.125", "1e999", "line 11: the back-off '1e999'"),
+        ("\tfox", "\tred", "line 11: 'red' is listed again, after line 10"),
+        ("red <unk>", "red fox", "line 16: 'red fox' is listed again, after line 15"),
+        ("\tfox", "\tf\udce9x", "line 11: the byte 0xe9 is not UTF-8"),
+        ("\tfox", "\t" + "x" * 70000, "line 11: a word is longer"),
+        ("</s>", "hen", "line 13: the unigrams end without the sentence marker </s>"),
+        ("2=3", "2=2", "line 16: there are more 2-grams than the 2"),
+        ("2=3", "2=4", "line 18: the 2-grams end after 3, but the header declares 4"),
+        ("2=3", "2=" + "9" * 18, "do not fit in memory"),
+        ("ngram 2", "ngram 7", "line 3: expected 'ngram 2=COUNT'"),
+        ("3=1", "3=1" + "".join(f"\nngram {k}=0" for k in range(4, 34)), "line 34: the order is above the limit"),
+        ("\\2-grams", "\\3-grams", "line 13: expected \\2-grams:, not \\3-grams:"),
+        ("\\end\\\n", "", "line 21: the file ends before \\end\\"),
+        ("\\end\\\n", "\\end\\\n" + CLEAN, "line 22: '\\\\data\\\\' stands after"),
+        (CLEAN, "the red fox\n", "is not an ARPA file"),
+        (CLEAN, "", "it is empty"),
+        (CLEAN, "mmap lm http://kheafield.com/code format version 5\n\0", "is a KenLM binary"),
+    ],
+    ids=lambda _: "",
+)
+def test_a_broken_file_is_refused_with_its_line(old, new, message, read, any_chunks):
+    with pytest.raises(InputError, match=re.escape(message)):
+        read(CLEAN.replace(old, new).encode(errors="surrogateescape"))
+
+
+def test_a_repeat_is_found_where_the_prefix_is_missing(read):
+    with pytest.raises(InputError, match="line 20: 'fox fox red' is listed again, after line 19"):
+        read(CLEAN.replace("3=1", "3=2").replace("<s> red fox", "fox fox red\n-1 fox fox red"))
+
+
+def test_damage_is_refused_or_gives_a_sound_table(read):
+    rng = random.Random(0)
+    for _ in range(400):
+        data = bytearray(CLEAN.encode())
+        for _ in range(rng.randint(1, 3)):
+            place = rng.randrange(len(data))
+            data[place : place + rng.randint(0, 4)] = rng.choices(b"\n\t -.e019\\\0\xff", k=rng.randint(0, 3))
+        try:
+            vocabulary, table = read(bytes(data))
+        except InputError as error:
+            assert "in.arpa" in str(error)
+        else:
+            assert is_closed(listed(vocabulary, table)) and np.isfinite(table.logp).all()
+
+
+def test_truncated_gzip_is_refused(read):
+    with pytest.raises(InputError, match="truncated"):
+        read(gzip.compress(CLEAN.encode())[:-4])
+
+
+@pytest.mark.parametrize("order", [1, 2, 4, 20])
+def test_shuffled_files_with_holes_score_as_they_are_listed(order, read, written, any_chunks):
+    rng = random.Random(order)
+    words = ["\x85", "a\xa0b", "\f", "\\end\\", "-1", "<UNK>", "ä" * 40, "<unk>", "</s>"]
+    ngrams = [(word,) for word in [*words, "<s>"]]
+    ngrams += [(rng.choice([*words, "<s>"]), *rng.choices(words, k=k)) for k in range(1, order) for _ in range(40)]
+    rng.shuffle(ngrams)
+    entries = {ngram: (-(rng.random() ** 4) * 20, -rng.random() * (len(ngram) < order)) for ngram in ngrams}
+    entries["<s>",] = -99, entries["<s>",][1]
+
+    model = read(arpa_text(entries, order))
+
+    for loaded in listed(*model), listed(*read(written(*model))):
+        assert is_closed(loaded) and entries.keys() <= loaded.keys()
+        expected = [(logp(entries, ngram), entries.get(ngram, (0, 0))[1]) for ngram in loaded]
+        np.testing.assert_allclose(list(loaded.values()), expected, rtol=1e-6, atol=1e-8)
+
+
+def test_a_file_without_unk_gives_it_kenlms_value(read):
+    assert listed(*read(CLEAN.replace("<unk>", "hen")))["<unk>",] == (-100, 0)
+
+
+def unigram_model(words, values):
+    vocabulary = Vocabulary.from_words(words)
+    trie, _ = trie_from_rows([np.empty((0, 1), np.uint32)], len(vocabulary))
+    return vocabulary, Table(trie, np.float32([-99, -1, -1, *values]), np.empty(0))
+
+
+def test_numbers_come_back_exactly_from_an_eighth_up_and_are_always_finite(read, written):
+    values = np.float32([*-(10 ** np.random.default_rng(0).uniform(-10, 2.99, 20000)), -np.inf, 1e-7])
+    back = read(written(*unigram_model(map(str, range(len(values))), values)))[1].logp[3:]
+    assert back[-2:].tolist() == [-99, 0]
+    assert np.array_equal(back[:-2][values[:-2] <= -0.125], values[:-2][values[:-2] <= -0.125])
+    assert np.abs(back - values)[:-2].max() < 1e-8
+
+
+def test_a_word_with_a_space_is_refused_and_the_old_file_stays(tmp_path):
+    (tmp_path / "old.arpa").write_text(CLEAN)
+    with pytest.raises(InputError, match="'New York' holds white space"):
+        write_arpa(tmp_path / "old.arpa", *unigram_model(["New York"], [-1]))
+    assert [path.read_text() for path in tmp_path.iterdir()] == [CLEAN]
+
+
+@pytest.mark.parametrize("ending", [".gz", ".bz2", ".xz", ".zst"])
+def test_compressed_files(ending, read, written, tmp_path, monkeypatch):
+    files = []
+    for threads in "1", "3":
+        monkeypatch.setenv("DIRIGRAM_THREADS", threads)
+        write_arpa(path := tmp_path / f"model.arpa{ending}", *read(CLEAN))
+        files.append(path.read_bytes())
+    assert files[0] == files[1] and not files[0].startswith(b"\\data")
+    assert written(*read_arpa(path)) == CLEAN
+
+
+def assert_scores_match(peer_model, vocabulary, table, sentences):
+    ours = table.score(ids := vocabulary.encode("\n".join(sentences).encode()))[0][ids != 0]
+    theirs = [score for sentence in sentences for score, _, _ in peer_model.full_scores(sentence)]
+    np.testing.assert_allclose(ours, theirs, atol=2e-5)
+
+
+def test_kenlm_and_we_agree_on_each_others_files(peer, sample_text, tmp_path):
+    kenlm = pytest.importorskip("kenlm")
+    theirs, ours = tmp_path / "theirs.arpa", tmp_path / "ours.arpa.gz"
+    options = ["-o", "4", "-S", "50M", "--discount_fallback", "--text", sample_text, "--arpa", theirs]
+    subprocess.run([peer("lmplz"), *options], check=True, capture_output=True)
+    model = read_arpa(theirs)
+    write_arpa(ours, *model)
+    lines = sample_text.read_text().splitlines()
+    sentences = lines + [" ".join(["unheard-of", *line.split()[::-1]]) for line in lines]
+    for path in theirs, ours:
+        assert_scores_match(kenlm.Model(str(path)), *model, sentences)
+
+
+def test_the_files_of_other_toolkits(shared_data, tmp_path):
+    kenlm = pytest.importorskip("kenlm")
+    rng = random.Random(0)
+    for path in (shared_data / "arpa").glob("*.arpa"):
+        if path.name == "kaldi_missing_bos.arpa":
+            with pytest.raises(InputError, match="without the sentence marker <s>"):
+                read_arpa(path)
+            continue
+        vocabulary, table = read_arpa(path)
+        ngrams = [" ".join(ngram) for ngram in listed(vocabulary, table) if not {"<s>", "</s>"} & set(ngram)]
+        sentences = [" ".join(rng.choices(ngrams, k=3)) for _ in range(200)]
+        write_arpa(tmp_path / "ours.arpa", vocabulary, table)
+        if table.order > 1:
+            assert_scores_match(kenlm.Model(str(tmp_path / "ours.arpa")), vocabulary, table, sentences)
+        if path.name.startswith(("kenlm", "pyctcdecode")):
+            assert_scores_match(kenlm.Model(str(path)), vocabulary, table, sentences)
