@@ -11,7 +11,9 @@ import numba
 from llvmlite import ir
 from numba.core import caching, cgutils, types
 from numba.core.runtime import rtsys
-from numba.extending import intrinsic
+from numba.extending import intrinsic as _intrinsic
+
+intrinsic: Callable[[Any], Any] = _intrinsic  # kernels call an intrinsic without its first parameter
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 

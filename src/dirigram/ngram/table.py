@@ -73,12 +73,14 @@ class Table:
         return Table, (self.trie, self.logp, self.backoff)
 
     def to_tree(self) -> dict[str, Any]:
-        return {**self.trie._asdict(), "logp": self.logp, "backoff": self.backoff}
+        return {**self.trie._asdict(), "starts": self.trie.starts.tolist(), "logp": self.logp, "backoff": self.backoff}
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any], *, verify: bool = True) -> "Table":
         """Kernels do not check bounds, so `verify` makes sure that no entry of a stored table points outside it."""
-        table = cls(Trie(tree["starts"], tree["word"], tree["child"]), tree["logp"], tree["backoff"])
+        table = cls(
+            Trie(np.array(tree["starts"], np.int64), tree["word"], tree["child"]), tree["logp"], tree["backoff"]
+        )
         if verify and not table._is_sound():
             raise ValueError("its n-grams point outside the table")
         return table

@@ -1,0 +1,119 @@
+"""Writing smoothed shards into the flat arrays of a table, in memory or straight into a model file."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dirigram.jit import kernel
+from dirigram.ngram.estimate import uniform_base
+from dirigram.ngram.ids import index_dtype
+from dirigram.ngram.smoothing.rule import Smoothing, log10
+from dirigram.ngram.table import Table
+from dirigram.training.corpus import Corpus
+from dirigram.training.count import Counted, count_corpus
+from dirigram.training.shards import Plan
+from dirigram.training.smooth import Smoothed, smooth_shards, smooth_words
+from dirigram.training.store import Stored, load
+
+Allocate = Callable[[int, Any], Any]  # np.empty, or `ModelWriter.reserve`: what it gives takes slice assignment
+
+
+class _Layout(NamedTuple):
+    """Where each task's results go. Shards are ranges of n-grams, so they follow one another within an order."""
+
+    table: dict[str, Any]
+    counts: dict[str, Any]
+    first_node: np.ndarray  # [k - 1, shard]: the shard's first k-gram
+    cutoffs: tuple[int, ...]
+    plan: Plan
+    new_ids: Stored | None  # under a unigram cut-off: how many listed words come before each word, and in all
+
+
+@kernel
+def _count_children(context: np.ndarray, first_node: int, child: np.ndarray) -> None:
+    """Mark where each family ends, then carry the marks over contexts that have none."""
+    for entry in range(len(context)):
+        child[np.uint64(context[entry] + 1)] = entry + 1
+    end = 0
+    for u in range(len(child)):
+        end = max(end, child[u])
+        child[u] = first_node + end
+
+
+def _write_task(layout: _Layout, smoothed: Smoothed) -> None:
+    task, level, count, listed, probability, backoff = smoothed
+    context, word, order, shard = level.context, level.word, task.order, task.shards[0]
+    node, first_context = layout.first_node[order - 1, shard], layout.first_node[order - 2, shard]
+    if listed is not None:
+        context, word, probability = context[listed], word[listed], probability[listed]
+    child = np.zeros(level.contexts + 1, np.int64)
+    _count_children(context, node, child)
+    child = child[:-1]
+    listed_contexts = load(task.context_counts) > layout.cutoffs[order - 2] if layout.cutoffs[order - 2] else None
+    if layout.new_ids is not None:
+        new_ids = load(layout.new_ids)
+        word = new_ids.take(word)
+        if order == 2:
+            words = layout.plan.first_words(shard)
+            listed_contexts = np.diff(new_ids[words.start : words.stop + 1]) > 0
+    if listed_contexts is not None:
+        child, backoff = child[listed_contexts], backoff[listed_contexts]
+    entries, contexts = slice(node, node + len(word)), slice(first_context, first_context + len(child))
+    layout.table["word"][entries], layout.table["logp"][entries] = word, log10(probability)
+    layout.table["child"][contexts], layout.table["backoff"][contexts] = child, log10(backoff)
+    if layout.counts:
+        layout.counts["count"][entries] = count
+
+
+def table_bytes(counted: Counted) -> int:
+    """A bound on the size of what `assemble` allocates."""
+    return 28 * (len(counted.word_counts) + int(counted.listed.sum()))
+
+
+def assemble(
+    counted: Counted,
+    smoothing: Smoothing,
+    base: np.ndarray | None = None,
+    allocate: Allocate = np.empty,
+    keep_counts: bool = True,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The tree of the table, and its counts by node (none under cut-offs). `smoothing` must be prepared."""
+    listed_words, plan = counted.listed_words, counted.plan
+    new_ids = np.concatenate([[0], np.cumsum(listed_words)]).astype(np.uint32)
+    size = int(new_ids[-1])
+    starts = np.cumsum([0, size, *counted.listed.sum(axis=1)]).tolist()
+    first_node = np.empty((counted.order, plan.count), np.int64)
+    first_node[0] = new_ids[[plan.first_words(shard).start for shard in range(plan.count)]]
+    first_node[1:] = size + (np.cumsum(counted.listed) - counted.listed.ravel()).reshape(counted.listed.shape)
+
+    nodes, contexts = starts[-1], starts[-2]
+    table: dict[str, Any] = {
+        "starts": starts,
+        "word": allocate(nodes, np.uint32),
+        "child": allocate(contexts + 1, index_dtype(nodes)),
+        "logp": allocate(nodes, np.float32),
+        "backoff": allocate(contexts, np.float32),
+    }
+    counts = {}
+    if keep_counts and not any(counted.cutoffs):
+        counts["count"] = allocate(nodes, index_dtype(int(counted.word_counts.max())))
+        counts["count"][:size] = counted.word_counts
+
+    base = uniform_base(len(listed_words)) if base is None else base
+    probability, logp = smooth_words(counted, smoothing, base)
+    table["word"][:size], table["logp"][:size] = np.arange(size, dtype=np.uint32), logp[listed_words]
+    table["child"][contexts:] = np.array([nodes])
+    stored_ids = counted.workspace.store.keep(new_ids) if counted.cutoffs[0] else None
+    layout = _Layout(table, counts, first_node, counted.cutoffs, plan, stored_ids)
+    for _ in smooth_shards(counted, smoothing, probability, partial(_write_task, layout)):
+        pass
+    return table, counts
+
+
+def train_table(corpus: Corpus, order: int, smoothing: Smoothing, base: np.ndarray | None = None) -> Table:
+    """All steps at once, for a table that fits in memory."""
+    counted = count_corpus(corpus, order)
+    tree, _ = assemble(counted, smoothing.prepared(counted.spectrum), base, keep_counts=False)
+    return Table.from_tree(tree, verify=False)

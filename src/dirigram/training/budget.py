@@ -1,0 +1,73 @@
+"""How much memory training may use, and how it is shared out."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from dirigram.errors import InputError
+
+MEGABYTE = 10**6
+RUNTIME = 190 * MEGABYTE  # Python, NumPy, Numba and the compiled kernels
+WORD_BYTES = 160  # a word's spelling, hash slots, counts and probabilities
+THREAD_BYTES = 32 * MEGABYTE  # the least that one thread needs for a piece of text or a shard
+_UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
+
+
+def parse_size(size: int | str) -> int:
+    """Bytes, from a number or from text such as `500M`, `1.5G` or `2GiB`."""
+    match = re.fullmatch(r"(\d+(?:\.\d*)?) *(?:([KMGT])(I)?)?B?", str(size).strip().upper())
+    if not match:
+        raise InputError(f"--memory {size!r} is not a size; write it like 500M or 4G")
+    number, unit, binary = match.groups("")
+    return int(float(number) * (1024 ** list(_UNITS).index(unit) if binary else _UNITS[unit]))
+
+
+def _container_room(root: Path, membership: Path) -> list[int]:
+    """The bytes left under each control group's limit above this process. File cache does not count as used."""
+    rooms = []
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers not in ("", "memory"):
+            continue
+        limit_name, used_name = ("memory.limit_in_bytes", "total_rss") if controllers else ("memory.max", "anon")
+        path = Path(group.lstrip("/"))
+        for folder in (root / controllers / part for part in (path, *path.parents)):
+            if (folder / limit_name).exists() and (limit := (folder / limit_name).read_text().strip()) != "max":
+                usage = dict(entry.split() for entry in (folder / "memory.stat").read_text().splitlines())
+                rooms.append(int(limit) - int(usage.get(used_name, 0)))
+    return rooms
+
+
+def available_memory(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
+    """The bytes that this process can still take, on the machine and in its container."""
+    import psutil
+
+    return min([psutil.virtual_memory().available, *_container_room(root, membership)])
+
+
+class Budget(NamedTuple):
+    """A cap on the resident memory of one process."""
+
+    total: int
+    chosen: bool  # by the user, not from what is available
+
+    @classmethod
+    def of(cls, memory: int | str | None) -> "Budget":
+        if memory is None:
+            return cls(RUNTIME + max(available_memory() * 3 // 4 - RUNTIME // 2, 2 * THREAD_BYTES), False)
+        return cls(parse_size(memory), True)
+
+    def share(self, words: int) -> tuple[int, int]:
+        """Bytes for the steps at work and bytes for arrays that wait, beside a vocabulary of this size."""
+        free = self.total - RUNTIME - words * WORD_BYTES
+        if free < THREAD_BYTES:
+            raise self.too_small(
+                THREAD_BYTES - free, f"a vocabulary of {words:,} words or more" if words else "training"
+            )
+        waiting = free // 32 + max(free - 500 * MEGABYTE, 0) // 2
+        return free - waiting, waiting
+
+    def too_small(self, missing: int, purpose: str) -> InputError:
+        needed = -(-(self.total + missing) // (10 * MEGABYTE)) * 10
+        have = f"--memory {self.total / MEGABYTE:.4g}M" if self.chosen else "the memory available"
+        return InputError(f"{have} is too small: {purpose} needs at least {needed}M")

@@ -1,0 +1,100 @@
+"""The counting step: from a corpus to each shard's n-grams."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dirigram.ngram.counting import count_windows
+from dirigram.ngram.ids import BOS, UNK
+from dirigram.ngram.smoothing.rule import SPECTRUM_SIZE, spectrum_of
+from dirigram.progress import progress
+from dirigram.training.corpus import Corpus
+from dirigram.training.shards import Plan, addressed_to, mail_windows, plan_shards, token_bytes
+from dirigram.training.store import Store, Stored, discard, join, load
+from dirigram.training.workspace import Workspace
+
+
+class Part(NamedTuple):
+    """A shard's `Entries` of one order, in the store."""
+
+    context: Stored
+    word: Stored
+    count: Stored
+    tables: Stored
+    left: Stored
+    firsts: Stored
+
+
+class Counted(NamedTuple):
+    """All counts of a corpus. Smoothing uses them up."""
+
+    workspace: Workspace
+    plan: Plan
+    cutoffs: tuple[int, ...]  # for each order: n-grams seen this often or less are not listed
+    word_counts: np.ndarray
+    word_tables: np.ndarray
+    parts: dict[int, list[Part]]  # by order from 2, then by shard
+    listed: np.ndarray  # [k - 2, shard]: the k-grams that pass their cut-off
+    spectrum: np.ndarray  # what `Smoothing.prepared` takes
+
+    @property
+    def order(self) -> int:
+        return len(self.cutoffs)
+
+    @property
+    def listed_words(self) -> np.ndarray:
+        """Which words pass the unigram cut-off. Without one, words that were never seen pass too."""
+        listed = self.word_counts > (self.cutoffs[0] or -1)
+        listed[: UNK + 1] = True
+        return listed
+
+
+def _count_shard(
+    store: Store, cutoffs: tuple[int, ...], vocabulary_size: int, task: tuple[range, Sequence[Stored]]
+) -> list[tuple[Part, int, np.ndarray]]:
+    first_words, windows = task
+    results = []
+    counted = count_windows(join(windows), len(cutoffs), first_words, vocabulary_size)
+    for entries, cutoff in zip(counted, cutoffs[1:], strict=True):
+        distinct = {id(array): array for array in entries}  # at the top order, `tables` is `count`
+        kept = {key: store.keep(array) for key, array in distinct.items()}
+        listed = int(np.count_nonzero(entries.count > cutoff))
+        results.append((Part(*(kept[id(array)] for array in entries)), listed, spectrum_of(entries.tables)))
+    return results
+
+
+def _word_tables(vocabulary_size: int, bigrams: Sequence[Part]) -> np.ndarray:
+    """A word has one table for each distinct bigram that ends in it."""
+    tables = np.zeros(vocabulary_size, np.int64)
+    for part in bigrams:
+        np.add.at(tables, load(part.word), 1)
+    return tables
+
+
+def count_corpus(corpus: Corpus, order: int, cutoffs: Sequence[int] | None = None) -> Counted:
+    workspace, words = corpus.workspace, corpus.vocabulary_size
+    cutoffs = tuple(cutoffs or (0,) * order)
+    plan = plan_shards(corpus, order)
+    parts: dict[int, list[Part]] = {k: [] for k in range(2, order + 1)}
+    listed, spectrum = np.zeros((order - 1, plan.count), np.int64), np.zeros((order, SPECTRUM_SIZE), np.int64)
+    word_tables = corpus.counts.copy()
+    if order > 1:
+        mail = mail_windows(corpus, plan, order)
+        largest = int(sum(np.diff(bag.offsets) for bag in mail).max())  # type: ignore[union-attr]
+        tasks = ((plan.first_words(shard), addressed_to(shard, mail)) for shard in range(plan.count))
+        step = partial(_count_shard, workspace.store, cutoffs, words)
+        results = workspace.map(step, tasks, largest * token_bytes(order))
+        for shard, result in enumerate(progress(results, description="counting", total=plan.count)):
+            for k, (part, size, part_spectrum) in enumerate(result, 2):
+                parts[k].append(part)
+                listed[k - 2, shard] = size
+                spectrum[k - 1] += part_spectrum
+        discard(bag.rows for bag in mail)
+        mail.clear()
+        batches = [parts[2][start :: workspace.threads] for start in range(min(workspace.threads, plan.count))]
+        word_tables = sum(workspace.map(partial(_word_tables, words), batches), np.zeros(words, np.int64))
+    word_tables[BOS] = 0
+    spectrum[0] = spectrum_of(word_tables)
+    return Counted(workspace, plan, cutoffs, corpus.counts, word_tables, parts, listed, spectrum)

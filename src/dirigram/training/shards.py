@@ -1,0 +1,129 @@
+"""Dividing the n-grams into shards, and bringing each shard its windows of the text."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from dirigram.ngram.ids import EOS
+from dirigram.ngram.routing import WORD_BITS, Router, cut_windows, make_router
+from dirigram.progress import progress
+from dirigram.training.corpus import Chunk, Corpus
+from dirigram.training.store import Store, Stored, load
+
+_FEW_SHARDS = 128  # each pair of shards exchanges a slice, so beyond this they grow if the budget allows
+_SAMPLES = 512  # bigrams drawn for each shard, to place the cuts
+
+
+class Plan(NamedTuple):
+    """The shards of one corpus. A word too common for one shard has several to itself."""
+
+    cuts: np.ndarray
+    first_shard: Stored
+
+    @property
+    def count(self) -> int:
+        return len(self.cuts) - 1
+
+    def router(self) -> Router:
+        return Router(self.cuts.copy(), load(self.first_shard))
+
+    def first_words(self, shard: int) -> range:
+        return range(int(self.cuts[shard]) >> WORD_BITS, (int(self.cuts[shard + 1]) - 1 >> WORD_BITS) + 1)
+
+    def groups(self) -> list[range]:
+        """Runs of shards that hold whole first words."""
+        whole = np.flatnonzero(self.cuts & ((1 << WORD_BITS) - 1) == 0).tolist()
+        return [range(start, stop) for start, stop in pairwise(whole)]
+
+
+class Mailbag(NamedTuple):
+    """Rows from one step, grouped by the shard that they are for."""
+
+    rows: Stored
+    offsets: np.ndarray
+
+
+def addressed_to(shard: int, mail: Sequence[Mailbag]) -> list[Stored]:
+    return [bag.rows[bag.offsets[shard] : bag.offsets[shard + 1]] for bag in mail]
+
+
+def token_bytes(order: int) -> int:
+    """The most memory that any step needs for each token of its shard."""
+    return 4 * order + 130
+
+
+def _shard_tokens(corpus: Corpus, order: int) -> int:
+    workspace = corpus.workspace
+    affordable = workspace.working_bytes // workspace.process_threads // token_bytes(order) * 2 // 3
+    preferred = max(min(workspace.shard_tokens, max(len(corpus) // (4 * workspace.threads), 1 << 15)), 1)
+    return min(max(preferred, len(corpus) // max(_FEW_SHARDS, 4 * workspace.threads)), affordable, 1 << 30)
+
+
+def _sample_bigrams(share: float, chunks: Sequence[Chunk]) -> np.ndarray:
+    random, keys = np.random.default_rng(0), []
+    for chunk in chunks:
+        local_ids, mapping = load(chunk.local_ids), load(chunk.mapping)
+        places = random.integers(len(local_ids) - 1, size=round(share * len(local_ids) + random.random() - 0.5))
+        first, second = mapping.take(local_ids.take(places)), mapping.take(local_ids.take(places + 1))
+        keys.append((first.astype(np.int64) << WORD_BITS | second)[first != EOS])
+    return np.concatenate(keys)
+
+
+def plan_shards(corpus: Corpus, order: int) -> Plan:
+    """Cut the bigrams into ranges of about equal frequency."""
+    size, words = _shard_tokens(corpus, order), corpus.vocabulary_size
+    cuts = [np.array([0, words << WORD_BITS])]
+    if len(corpus) > size:
+        step, threads = partial(_sample_bigrams, min(_SAMPLES / size, 1)), corpus.workspace.threads
+        batches = [corpus.chunks[start::threads] for start in range(min(threads, len(corpus.chunks)))]
+        keys = np.sort(np.concatenate(list(corpus.workspace.map(step, batches))))
+        keys = keys[min(_SAMPLES, size) :: min(_SAMPLES, size)]
+        first = keys >> WORD_BITS
+        common = corpus.counts[first] > size // 2
+        cuts += [first << WORD_BITS, keys[common], (first[common] + 1) << WORD_BITS]
+    router = make_router(np.array(sorted(set(np.concatenate(cuts).tolist())), np.int64), words)
+    return Plan(router.cuts, corpus.workspace.store.keep(router.first_shard))
+
+
+class _Stretch(NamedTuple):
+    """The positions start : stop of a chunk."""
+
+    chunk: Chunk
+    start: int
+    stop: int
+
+
+def _batches(corpus: Corpus, size: int) -> Iterator[list[_Stretch]]:
+    """The text in batches of `size` positions, whether its chunks are tiny or one holds it all."""
+    batch, room = [], size
+    for chunk in corpus.chunks:
+        start = 0
+        while start < len(chunk.local_ids):
+            stop = min(start + room, len(chunk.local_ids))
+            batch.append(_Stretch(chunk, start, stop))
+            start, room = stop, room - (stop - start)
+            if not room:
+                yield batch
+                batch, room = [], size
+    if batch:
+        yield batch
+
+
+def _mail_windows(store: Store, plan: Plan, order: int, batch: list[_Stretch]) -> Mailbag:
+    """Inside a batch, stretches meet only between sentences. At its two ends the windows reach beyond it."""
+    first, last, padding = batch[0], batch[-1], np.full(order, EOS, np.uint32)
+    before = first.chunk.ids(first.start - 1, first.start) if first.start else padding[:1]
+    parts = [chunk.ids(start, stop) for chunk, start, stop in batch]
+    ids = np.concatenate([before, *parts, last.chunk.ids(last.stop, last.stop + order), padding])
+    windows, offsets = cut_windows(ids, sum(map(len, parts)), order, plan.router())
+    return Mailbag(store.keep(windows), offsets)
+
+
+def mail_windows(corpus: Corpus, plan: Plan, order: int) -> list[Mailbag]:
+    """Every position's window, in text order within each shard."""
+    batches = list(_batches(corpus, 2 * _shard_tokens(corpus, order)))
+    bags = corpus.workspace.map(partial(_mail_windows, corpus.workspace.store, plan, order), batches)
+    return list(progress(bags, description="sharding", total=len(batches)))

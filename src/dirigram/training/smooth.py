@@ -1,0 +1,106 @@
+"""The smoothing step: from counts to probabilities, one order after another."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dirigram.ngram.estimate import root_level
+from dirigram.ngram.ids import BOS, NEVER
+from dirigram.ngram.routing import address_messages, deliver
+from dirigram.ngram.smoothing.rule import Level, Smoothing, smooth, smooth_unigrams
+from dirigram.progress import progress
+from dirigram.training.count import Counted, Part
+from dirigram.training.shards import Mailbag, Plan, addressed_to, token_bytes
+from dirigram.training.store import Store, Stored, discard, join, load
+
+
+class Task(NamedTuple):
+    """Whole contexts of one order: one shard's, or for bigrams those of all shards that share a first word."""
+
+    order: int
+    shards: range
+    parts: list[Part]
+    context_counts: Stored  # how often each context occurs
+    lower: list[Stored]  # for bigrams the unigram probabilities, and above them the messages from the order below
+
+
+class Smoothed(NamedTuple):
+    task: Task
+    level: Level
+    count: np.ndarray  # whole numbers, which the level's float32 ones are not beyond 2^24
+    listed: np.ndarray | None  # the entries that pass the cut-off, if there is one
+    probability: np.ndarray
+    backoff: np.ndarray
+
+
+def smooth_words(counted: Counted, smoothing: Smoothing, base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The unigrams' probabilities and their log10. Words under the cut-off leave the base too."""
+    listed = counted.listed_words if counted.cutoffs[0] else None
+    if listed is not None:
+        base = base * listed / base[listed].sum()
+    probability, logp = smooth_unigrams(
+        smoothing, root_level(counted.word_counts, counted.word_tables, base), base, listed
+    )
+    logp[BOS] = NEVER
+    return probability, logp
+
+
+def _smooth_task(
+    store: Store, plan: Plan, cutoffs: tuple[int, ...], smoothing: Smoothing, use: Callable[[Smoothed], Any], task: Task
+) -> tuple[Any, list[Mailbag]]:
+    order, first_word = task.order, plan.first_words(task.shards[0]).start
+    context, word, count, tables = (join(arrays) for arrays in list(zip(*task.parts, strict=True))[:4])
+    if order == 2:
+        lower = load(task.lower[0]).take(word)
+    else:
+        lower = deliver(join(task.lower), load(task.parts[0].firsts), first_word)
+    counts = count.astype(np.float32), tables.astype(np.float32)
+    level = Level(order, len(task.context_counts), context, word, *counts, lower)
+    listed = count > cutoffs[order - 1] if cutoffs[order - 1] else None
+    probability, backoff = smooth(smoothing, level, listed)
+    mail = []
+    if order < len(cutoffs):
+        bounds = pairwise(accumulate((len(part.word) for part in task.parts), initial=0))
+        for part, (start, stop) in zip(task.parts, bounds, strict=True):
+            sender = probability[start:stop], load(part.left), load(part.firsts), first_word
+            messages, offsets = address_messages(*sender, plan.router())
+            mail.append(Mailbag(store.keep(messages), offsets))
+    return use(Smoothed(task, level, count, listed, probability, backoff)), mail
+
+
+def _tasks(counted: Counted, order: int, unigrams: Stored, mail: list[Mailbag]) -> Iterator[Task]:
+    plan, parts = counted.plan, counted.parts[order]
+    if order == 2:
+        for shards in plan.groups():
+            words = plan.first_words(shards[0])
+            context_counts = counted.word_counts[words.start : words.stop]
+            yield Task(order, shards, parts[shards.start : shards.stop], context_counts, [unigrams])
+    else:
+        for shard, shorter in enumerate(counted.parts[order - 1]):
+            yield Task(order, range(shard, shard + 1), [parts[shard]], shorter.count, addressed_to(shard, mail))
+
+
+def smooth_shards(
+    counted: Counted, smoothing: Smoothing, unigrams: np.ndarray, use: Callable[[Smoothed], Any]
+) -> Iterator[Any]:
+    """Smooth every order from 2 up, and yield what the picklable `use` makes of each task where the task ran."""
+    workspace, plan = counted.workspace, counted.plan
+    step = partial(_smooth_task, workspace.store, plan, counted.cutoffs, smoothing, use)
+    stored_unigrams = workspace.store.keep(unigrams)
+    mail: list[Mailbag] = []
+    with progress(description="smoothing", total=(counted.order - 1) * plan.count) as bar:
+        for order in range(2, counted.order + 1):
+            largest = max(len(part.word) for part in counted.parts[order])
+            sent: list[Mailbag] = []
+            tasks = _tasks(counted, order, stored_unigrams, mail)
+            for result, bags in workspace.map(step, tasks, largest * token_bytes(0)):
+                sent += bags
+                bar.update(len(bags) or 1)
+                yield result
+            discard(bag.rows for bag in mail)
+            discard(array for part in counted.parts.pop(order - 1, ()) for array in part)
+            mail = sent
+        discard(array for part in counted.parts.pop(counted.order, ()) for array in part)

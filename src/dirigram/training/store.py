@@ -1,0 +1,104 @@
+"""Where the arrays between steps wait: in memory up to an allowance, and beyond it in files."""
+
+import math
+import os
+import threading
+import weakref
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, slots=True)
+class Spilled:
+    """Rows of an array in a file. Slicing it reads nothing."""
+
+    path: str
+    dtype: str
+    shape: tuple[int, ...]
+    offset: int = 0
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> "Spilled":
+        start, stop, _ = rows.indices(len(self))
+        row_bytes = math.prod(self.shape[1:]) * np.dtype(self.dtype).itemsize
+        return Spilled(self.path, self.dtype, (stop - start, *self.shape[1:]), self.offset + start * row_bytes)
+
+    def read_into(self, out: np.ndarray) -> None:
+        with open(self.path, "rb") as file:
+            file.seek(self.offset)
+            if file.readinto(out.data) != out.nbytes:
+                raise OSError(f"the temporary file {self.path} was cut short while training")
+
+
+Stored = np.ndarray | Spilled
+
+
+def load(stored: Stored) -> np.ndarray:
+    return stored if isinstance(stored, np.ndarray) else join([stored])
+
+
+def join(parts: Sequence[Stored]) -> np.ndarray:
+    """The rows of all parts in one array."""
+    if len(parts) == 1 and isinstance(parts[0], np.ndarray):
+        return parts[0]
+    out = np.empty((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
+    start = 0
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            out[start : start + len(part)] = part
+        elif len(part):
+            part.read_into(out[start : start + len(part)])
+        start += len(part)
+    return out
+
+
+def discard(arrays: Iterable[Stored]) -> None:
+    """Delete the files of arrays that no step will read again."""
+    for path in {stored.path for stored in arrays if isinstance(stored, Spilled)}:
+        os.unlink(path)
+
+
+class Store:
+    """Keeps arrays for later steps. Without a folder it keeps all in memory; with no allowance, all in files."""
+
+    def __init__(self, folder: Path | None = None, allowance: int = 0) -> None:
+        self.folder = folder
+        self.allowance = allowance
+        self._held = 0
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self.folder,)
+
+    def has_room(self, size: int) -> bool:
+        return self.folder is None or self._held + size <= self.allowance
+
+    def keep(self, array: np.ndarray) -> Stored:
+        with self._lock:
+            if self.has_room(array.nbytes):
+                self._held += array.nbytes
+                weakref.finalize(array, self._release, array.nbytes).atexit = False
+                return array
+        path = str(self.new_path())
+        try:
+            with open(path, "wb") as file:
+                file.write(np.ascontiguousarray(array).data)
+        except OSError as error:
+            message = f"{error.strerror} while writing temporary files; free some space or name another --temp-dir"
+            raise OSError(error.errno, message, str(Path(path).parent.parent)) from None
+        return Spilled(path, array.dtype.str, array.shape)
+
+    def new_path(self) -> Path:
+        """A name never used before, so that a step which runs twice on a cluster does no harm."""
+        assert self.folder is not None
+        return self.folder / os.urandom(12).hex()
+
+    def _release(self, size: int) -> None:
+        with self._lock:
+            self._held -= size

@@ -1,0 +1,91 @@
+"""Where steps run and where their arrays wait: on this process's threads, or on the workers of a Dask cluster."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from dirigram.errors import InputError
+from dirigram.threads import Item, Result, ordered_map, parallel_map, thread_count
+from dirigram.training.budget import THREAD_BYTES, Budget
+from dirigram.training.store import Store
+
+
+class Workspace:
+    """Runs steps on threads. With no budget, everything stays in memory."""
+
+    shard_tokens = 1 << 18  # the size at which a shard's work stays in the cache
+
+    def __init__(self, budget: Budget | None = None, folder: Path | None = None) -> None:
+        self.budget = budget or Budget(1 << 62, False)
+        self.store = Store(folder)
+        self.running = ExitStack()
+        self.threads = self.process_threads = self.working_bytes = 0
+        self.make_room(0)
+
+    def make_room(self, words: int) -> None:
+        """Share out the budget again, now that the vocabulary has this size."""
+        self.working_bytes, self.store.allowance = self.budget.share(words)
+        self.threads = self.process_threads = max(1, min(thread_count(), self.working_bytes // THREAD_BYTES))
+
+    def map(self, step: Callable[[Item], Result], items: Iterable[Item], task_bytes: int = 1) -> Iterator[Result]:
+        """The results in order. `step` is picklable, and `task_bytes` bounds the memory of any one call."""
+        if task_bytes > self.working_bytes:
+            raise self.budget.too_small(2 * (task_bytes - self.working_bytes), "the largest shard of this text")
+        results: Any = self._map(step, items, min(self.threads, self.working_bytes // max(task_bytes, 1)))
+        return self.running.enter_context(closing(results))
+
+    def _map(self, step: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+        return parallel_map(step, items, threads)
+
+
+class Cluster(Workspace):
+    """Runs steps on Dask workers. Every array goes through the shared folder, and the budget is each worker's."""
+
+    shard_tokens = 1 << 20  # long enough to hide the scheduler's cost
+
+    def __init__(self, client: Any, memory: int | str | None, folder: Path) -> None:
+        self.client = client
+        workers = client.nthreads()
+        if not workers:
+            raise InputError("the Dask cluster has no workers; start some, or wait with client.wait_for_workers(1)")
+        blind = [worker for worker, sees in client.run(os.path.isdir, str(folder)).items() if not sees]
+        if blind:
+            raise InputError(f"the worker {blind[0]} cannot see {folder.parent}; name shared storage with --temp-dir")
+        self._worker_threads = list(workers.values())
+        budget = min(client.run(_worker_budget).values()) if memory is None else Budget.of(memory)
+        super().__init__(budget, folder)
+
+    def make_room(self, words: int) -> None:
+        self.working_bytes = sum(self.budget.share(words))
+        self.threads, self.process_threads = sum(self._worker_threads), max(self._worker_threads)
+
+    def _map(self, step: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+        return cluster_map(self.client, step, items)
+
+
+def _worker_budget(dask_worker: Any) -> Budget:
+    available, limit = Budget.of(None), dask_worker.memory_manager.memory_limit
+    return min(available, Budget(int(0.7 * limit), False)) if limit else available  # Dask pauses a worker at 80%
+
+
+def cluster_map(client: Any, step: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `parallel_map`, on a Dask cluster."""
+    executor = client.get_executor(pure=False)
+    return ordered_map(executor, step, items, 4 * max(sum(client.nthreads().values()), 1))
+
+
+@contextmanager
+def open_workspace(
+    memory: int | str | None = None, temp_dir: str | os.PathLike[str] | None = None, client: Any = None
+) -> Iterator[Workspace]:
+    """On leaving, for any reason, steps are stopped and then temporary files are removed."""
+    if temp_dir is not None and not os.path.isdir(temp_dir):
+        raise InputError(f"--temp-dir {temp_dir} is not a folder")
+    with tempfile.TemporaryDirectory(prefix="dirigram-", dir=temp_dir, ignore_cleanup_errors=True) as name:
+        folder = Path(name).absolute()
+        workspace = Workspace(Budget.of(memory), folder) if client is None else Cluster(client, memory, folder)
+        with workspace.running:
+            yield workspace
