@@ -59,7 +59,7 @@ def written(tmp_path):
     return text
 
 
-@pytest.fixture(params=[16, 1 << 20])
+@pytest.fixture(params=[24, 1 << 20])
 def any_chunks(request, monkeypatch):
     monkeypatch.setattr(arpa_sections, "CHUNK_BYTES", request.param)
     monkeypatch.setattr(links, "SPAN", request.param)
@@ -157,7 +157,11 @@ def test_shuffled_files_with_holes_score_as_they_are_listed(order, read, written
     rng = random.Random(order)
     words = ["\x85", "a\xa0b", "\f", "\\end\\", "-1", "<UNK>", "ä" * 40, "<unk>", "</s>"]
     ngrams = [(word,) for word in [*words, "<s>"]]
-    ngrams += [(rng.choice([*words, "<s>"]), *rng.choices(words, k=k)) for k in range(1, order) for _ in range(40)]
+    ngrams += [
+        (rng.choice([*words, "<s>"]), *rng.choices(words, k=k))
+        for k in range(1, order)
+        for _ in range(390 // order**2 + 1)
+    ]
     rng.shuffle(ngrams)
     entries = {ngram: (-(rng.random() ** 4) * 20, -rng.random() * (len(ngram) < order)) for ngram in ngrams}
     entries["<s>",] = -99, entries["<s>",][1]

@@ -10,7 +10,7 @@ import numpy as np
 from dirigram.formats import arpa_sections
 from dirigram.formats.arpa_fields import Fields, explain, look_up, quote, split_fields
 from dirigram.formats.arpa_sections import Sections
-from dirigram.ngram.assembly import Assembly, Entries, RepeatedNgram, Strays
+from dirigram.ngram.editing.assembly import Assembly, Entries, RepeatedNgram, Strays
 from dirigram.ngram.ids import BOS, EOS, NEVER, UNK
 from dirigram.ngram.table import Table
 from dirigram.progress import progress

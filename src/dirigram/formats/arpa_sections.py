@@ -10,7 +10,7 @@ import numpy as np
 from dirigram.errors import InputError
 from dirigram.formats.arpa_fields import quote
 from dirigram.ngram.ids import MAX_ORDER
-from dirigram.text.files import Chunk, with_newlines, display_name
+from dirigram.text.files import Chunk, display_name, with_newlines
 
 CHUNK_BYTES = 2 << 20
 

@@ -45,19 +45,22 @@ def write_arpa(path: str | os.PathLike[str], vocabulary: Vocabulary, table: Tabl
         text = np.empty(room + _SLACK, np.uint8)
         return text[: _format(columns, frozen(logp), frozen(backoff), blob, vocabulary.offsets, text)]
 
+    compressed = os.fspath(path).endswith(COMPRESSED_ENDINGS)
     bar = progress(description=f"writing {os.fspath(path)}", total=sum(counts), unit=" n-grams")
-    with atomic_path(path) as temporary, _open(temporary) as file, bar:
+    with atomic_path(path) as temporary, _open(temporary, compressed) as file, bar:
         file.write(b"\\data\\\n" + b"".join(b"ngram %d=%d\n" % pair for pair in enumerate(counts, 1)))
         for order in range(1, len(counts) + 1):
             file.write(b"\n\\%d-grams:\n" % order)
             for span, text in zip(spans(trie, order), parallel_map(lines, spans(trie, order)), strict=True):
                 file.write(text.data)
+                if hasattr(os, "posix_fadvise") and not compressed:  # shortens the final fsync
+                    os.posix_fadvise(file.fileno(), file.tell() - len(text), len(text), os.POSIX_FADV_DONTNEED)
                 bar.update(span.stop - span.start)
         file.write(b"\n\\end\\\n")
 
 
-def _open(path: os.PathLike[str]) -> BinaryIO:
-    if not os.fspath(path).endswith(COMPRESSED_ENDINGS):
+def _open(path: os.PathLike[str], compressed: bool) -> BinaryIO:
+    if not compressed:
         return open(path, "wb")
     from xopen import xopen
 
@@ -91,9 +94,9 @@ def _put(text: np.ndarray, end: int, byte: int) -> int:
 
 @inlined
 def _hundred_millionths(size: float) -> np.int64:
-    """Rounded to 5, 6 or 7 decimals if those give the same float32 back, and else to 8."""
+    """Rounded to 6 or 7 decimals if those give the same float32 back, and else to 8."""
     units = np.rint(size * 1e8)
-    for step in (1e1, 1e2, 1e3):
+    for step in (1e1, 1e2):
         rounded = np.rint(size * (1e8 / step)) * step
         units = select(np.float32(rounded * 1e-8) == size, rounded, units)
     return np.int64(units)

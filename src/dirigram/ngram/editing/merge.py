@@ -8,8 +8,8 @@ import numpy as np
 
 from dirigram.jit import kernel
 from dirigram.ngram import links as linking
+from dirigram.ngram.editing.normalising import children, normalised
 from dirigram.ngram.links import each_span, find_children, no_node, parents_of_span, suffix_links
-from dirigram.ngram.normalising import children, normalised
 from dirigram.ngram.rows import trie_from_families, unpack
 from dirigram.ngram.table import UNK, Table, Trie, frozen
 from dirigram.progress import progress

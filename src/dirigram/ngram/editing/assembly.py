@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dirigram.jit import kernel, prefetch
+from dirigram.ngram.editing.merge import union
 from dirigram.ngram.ids import BOS, index_dtype
 from dirigram.ngram.links import each_span, find_children, locate, no_node, parents_of, parents_of_span, suffix_links
-from dirigram.ngram.merge import union
 from dirigram.ngram.rows import pack, rows_of, trie_from_rows
 from dirigram.ngram.table import Table, Trie, frozen
 from dirigram.threads import parallel_map

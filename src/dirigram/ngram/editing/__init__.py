@@ -1,0 +1,1 @@
+"""New tables from existing ones: assembled from entries, merged and pruned."""
