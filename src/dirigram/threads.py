@@ -1,11 +1,11 @@
-"""The thread pool behind every parallel job. Kernels release the GIL, so threads are enough."""
+"""Ordered maps over threads or a Dask cluster. Kernels release the GIL, so on one machine threads are enough."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from dirigram.errors import InputError
 
@@ -50,3 +50,9 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], thre
         return
     with ThreadPoolExecutor(threads) as executor:
         yield from ordered_map(executor, function, items, 2 * threads)
+
+
+def cluster_map(client: Any, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `parallel_map`, on a Dask cluster."""
+    executor = client.get_executor(pure=False)
+    return ordered_map(executor, function, items, 4 * max(sum(client.nthreads().values()), 1))

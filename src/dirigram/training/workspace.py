@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dirigram.errors import InputError
-from dirigram.threads import Item, Result, ordered_map, parallel_map, thread_count
+from dirigram.threads import Item, Result, cluster_map, parallel_map, thread_count
 from dirigram.training.budget import THREAD_BYTES, Budget
 from dirigram.training.store import Store
 
@@ -69,12 +69,6 @@ class Cluster(Workspace):
 def _worker_budget(dask_worker: Any) -> Budget:
     available, limit = Budget.of(None), dask_worker.memory_manager.memory_limit
     return min(available, Budget(int(0.7 * limit), False)) if limit else available  # Dask pauses a worker at 80%
-
-
-def cluster_map(client: Any, step: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `parallel_map`, on a Dask cluster."""
-    executor = client.get_executor(pure=False)
-    return ordered_map(executor, step, items, 4 * max(sum(client.nthreads().values()), 1))
 
 
 @contextmanager

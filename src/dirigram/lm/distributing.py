@@ -1,0 +1,40 @@
+"""Running a query over the pieces of a text, on threads or on a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from dirigram.errors import InputError
+from dirigram.lm.model import LanguageModel
+from dirigram.threads import Item, Result, cluster_map, parallel_map
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
+
+
+@lru_cache(1)
+def _worker_model(path: Path, identity: tuple[int, int]) -> LanguageModel:
+    from dirigram.lm.loading import load_language_model
+
+    model = load_language_model(path)
+    if model._file is None or _identity(model._file[1]) != identity:
+        raise InputError(f"{path} has changed since the model was loaded; load it again")
+    return model
+
+
+def _on_worker(query: Callable[[Any, Item], Result], path: Path, identity: tuple[int, int], item: Item) -> Result:
+    return query(_worker_model(path, identity), item)
+
+
+def model_map(
+    model: LanguageModel, query: Callable[[Any, Item], Result], items: Iterable[Item], client: Any = None
+) -> Iterator[Result]:
+    """`query(model, item)` for each item, in order. Dask workers map the model's file; it is never sent to them."""
+    if client is None:
+        return parallel_map(partial(query, model), items)
+    if model._file is None:
+        raise InputError("Dask workers read the model from shared storage: save it there as .dgm and load that file")
+    return cluster_map(client, partial(_on_worker, query, model._file[0], _identity(model._file[1])), items)

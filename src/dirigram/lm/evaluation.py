@@ -1,0 +1,71 @@
+"""Perplexity of a text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dirigram.errors import InputError
+from dirigram.jit import kernel
+from dirigram.ngram.ids import BOS, UNK
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    perplexity: float
+    perplexity_known: float  # with unknown words left out
+    tokens: int  # words and sentence ends
+    oov: int  # the unknown words among them
+    sentences: int
+    log10_probability: float
+
+
+class Tally(NamedTuple):
+    """Sums over a piece of text."""
+
+    known_logp: float
+    unknown_logp: float
+    tokens: int
+    oov: int
+    sentences: int
+
+
+def tally(ids: np.ndarray, logp: np.ndarray) -> Tally:
+    unknown, sentences = ids == UNK, int(np.count_nonzero(ids == BOS))
+    unknown_logp = logp[unknown].sum(dtype=np.float64)
+    known_logp = logp.sum(dtype=np.float64) - unknown_logp
+    return Tally(
+        float(known_logp), float(unknown_logp), len(ids) - sentences, int(np.count_nonzero(unknown)), sentences
+    )
+
+
+def perplexity_of(log10_probability: float, tokens: int) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.power(10.0, -log10_probability / tokens))
+
+
+def summarise(tallies: Iterable[Tally]) -> Evaluation:
+    total = Tally(*map(sum, zip(Tally(0.0, 0.0, 0, 0, 0), *tallies, strict=True)))
+    if not total.tokens:
+        raise InputError("the text has no sentences: it is empty or blank, or it is an iterator that was already used")
+    logp = total.known_logp + total.unknown_logp
+    known = perplexity_of(total.known_logp, total.tokens - total.oov)
+    return Evaluation(perplexity_of(logp, total.tokens), known, total.tokens, total.oov, total.sentences, logp)
+
+
+def sentence_sums(ids: np.ndarray, logp: np.ndarray) -> np.ndarray:
+    """The float64 total of each sentence in a stream."""
+    sums = np.empty(np.count_nonzero(ids == BOS))
+    _sum_sentences(ids, logp, sums)
+    return sums
+
+
+@kernel
+def _sum_sentences(ids: np.ndarray, logp: np.ndarray, sums: np.ndarray) -> None:
+    sentence, total = -1, 0.0
+    for i in range(len(ids)):
+        if ids[i] == BOS:
+            sentence, total = sentence + 1, 0.0
+        total += logp[i]
+        sums[sentence] = total

@@ -1,0 +1,57 @@
+"""Language models from files and from their trees."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+from dirigram.errors import InputError
+from dirigram.formats.container import MAGIC, Tree, read_model, refusing_damage
+from dirigram.lm.backoff import BackoffModel
+from dirigram.lm.model import LanguageModel
+from dirigram.text.files import check_readable
+from dirigram.text.tokenizers import Tokenizer
+
+_KINDS = {
+    "back-off": ("dirigram.lm.backoff", "BackoffModel"),
+    "classes": ("dirigram.lm.classes", "ClassModel"),
+    "open-vocabulary": ("dirigram.lm.open_vocabulary", "OpenVocabularyModel"),
+}
+
+
+def model_from_tree(tree: Tree) -> LanguageModel:
+    module, name = _KINDS[tree["kind"]]
+    return getattr(import_module(module), name)._from_tree(tree)
+
+
+def _is_model_file(path: str | os.PathLike[str]) -> bool:
+    """Whether the file is in our own format. A pipe is not looked at, since that would use up its start."""
+    check_readable(path)
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def stored_kind(path: str | os.PathLike[str]) -> str | None:
+    """The kind of model in a `.dgm` file, or None for any other file."""
+    return read_model(path, verify=False)["kind"] if _is_model_file(path) else None
+
+
+def load_language_model(path: str | os.PathLike[str]) -> LanguageModel:
+    if not _is_model_file(path):
+        from dirigram.formats.arpa import read_arpa
+
+        try:
+            words, table = read_arpa(path)
+        except InputError as error:
+            if os.fspath(path).endswith(".dgm") and os.fspath(path) in str(error):
+                raise InputError(f"{path} is not a dirigram model file, or its start is damaged ({error})") from None
+            raise
+        return BackoffModel(words, Tokenizer(), table)
+    tree = read_model(path)
+    if tree["kind"] not in _KINDS:
+        raise InputError(f"{path} holds a {tree['kind']!r} model, not a language model that this dirigram knows")
+    with refusing_damage(path):
+        model = model_from_tree(tree)
+    model._file = Path(path).absolute(), os.stat(path)
+    return model

@@ -1,0 +1,68 @@
+"""The options of `train`, checked before any text is read."""
+
+import os
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from dirigram.errors import InputError
+from dirigram.lm.checks import whole_number
+from dirigram.ngram.ids import UNK
+from dirigram.text.files import read_lines
+from dirigram.text.sentences import token_string
+from dirigram.text.tokenizers import Tokenizer
+from dirigram.text.vocabulary import Vocabulary
+from dirigram.training.corpus import Corpus
+
+VocabularySpec = int | str | os.PathLike[str] | Iterable[str] | None
+
+
+def check_concentration(concentration: Any, order: int, smoothing: str) -> tuple[float, ...] | None:
+    if concentration is None:
+        return None
+    if smoothing != "dirichlet":
+        raise InputError(f'a concentration is for smoothing="dirichlet" (--smoothing dirichlet), not {smoothing}')
+    values = list(concentration) if isinstance(concentration, Iterable) else [concentration]
+    if len(values) not in (1, order):
+        raise InputError(f"give one concentration, or {order} (one for each order, unigrams first), not {len(values)}")
+    if not all(isinstance(value, Real) and float(value) > 0 for value in values):
+        raise InputError(f"a concentration must be a positive number or infinity, not {concentration!r}")
+    return tuple(map(float, values * (order // len(values))))
+
+
+def check_cutoffs(cutoffs: Sequence[int] | int | None, order: int) -> list[int] | None:
+    """As in `lmplz --prune`, the last cut-off also holds for the higher orders."""
+    if cutoffs is None:
+        return None
+    values = [whole_number("a cut-off", value) for value in (cutoffs if isinstance(cutoffs, Iterable) else [cutoffs])]
+    if len(values) > order:
+        raise InputError(f"there are {len(values)} cut-offs for a model of order {order}")
+    if values != sorted(values):
+        raise InputError(f"cut-offs may not fall from one order to the next, as {values} do")
+    return values + values[-1:] * (order - len(values)) if any(values) else None
+
+
+def check_vocabulary(vocabulary: VocabularySpec, tokenizer: Tokenizer, encoding: str) -> Vocabulary | int | None:
+    """A size, or the words of a list or of a file."""
+    if vocabulary is None:
+        return None
+    if isinstance(vocabulary, str | os.PathLike):
+        vocabulary = [word for line in read_lines(vocabulary, encoding) for word in Tokenizer().split(line)]
+    if isinstance(vocabulary, Integral) or not isinstance(vocabulary, Iterable):
+        return whole_number("a vocabulary size", vocabulary, 1)
+    if isinstance(vocabulary, set | frozenset):  # their order differs from run to run
+        vocabulary = sorted(vocabulary)
+    words = Vocabulary.from_words(token_string(word, tokenizer) for word in vocabulary)
+    if len(words) == UNK + 1:
+        raise InputError("the vocabulary lists no words")
+    return words
+
+
+def fix_vocabulary(words: Vocabulary, corpus: Corpus, vocabulary: Vocabulary | int) -> tuple[Vocabulary, Corpus]:
+    """Turn all other words into <unk>. A size keeps the most frequent words; ties go to the one seen first."""
+    if isinstance(vocabulary, int):
+        frequent = np.argsort(-corpus.counts[UNK + 1 :], kind="stable")[:vocabulary] + UNK + 1
+        vocabulary = words.select(np.concatenate([np.arange(UNK + 1), np.sort(frequent)]))
+    return vocabulary, corpus.mapped(vocabulary.find(words), len(vocabulary))

@@ -1,0 +1,71 @@
+"""`dirigram.train`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dirigram.errors import InputError
+from dirigram.formats.atomic import check_destination
+from dirigram.lm.checks import whole_number
+from dirigram.lm.estimating import Recipe
+from dirigram.lm.model import FilePath, LanguageModel, is_arpa_name
+from dirigram.lm.options import VocabularySpec, check_concentration, check_cutoffs, check_vocabulary, fix_vocabulary
+from dirigram.ngram.ids import MAX_ORDER
+from dirigram.text.reading import Text, split_text, text_size
+from dirigram.text.tokenizers import TokenizerSpec, get_tokenizer
+from dirigram.training.corpus import read_corpus
+from dirigram.training.learning import DEFAULT_SMOOTHING, SMOOTHINGS, learn_smoothing
+from dirigram.training.workspace import open_workspace
+
+
+def train(
+    text: Text,
+    order: int = 5,
+    smoothing: str = DEFAULT_SMOOTHING,
+    *,
+    tokenizer: TokenizerSpec = "whitespace",
+    concentration: float | Sequence[float] | None = None,
+    vocabulary: VocabularySpec = None,
+    cutoffs: Sequence[int] | None = None,
+    validation: Text | None = None,
+    encoding: str = "utf-8",
+    field: str = "text",
+    output: FilePath | None = None,
+    counts: bool = True,
+    memory: int | str | None = None,
+    temp_dir: FilePath | None = None,
+    client: Any = None,
+) -> LanguageModel:
+    """Train an n-gram language model. docs/language-models.md describes the options."""
+    order = whole_number("the order", order, 1, MAX_ORDER)
+    if smoothing not in SMOOTHINGS:
+        raise InputError(f"unknown smoothing {smoothing!r}: choose {', '.join(SMOOTHINGS)}")
+    concentrations = check_concentration(concentration, order, smoothing)
+    if validation is not None and (smoothing == "kneser-ney" or concentrations):
+        raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
+    thresholds = check_cutoffs(cutoffs, order)
+    splitter = get_tokenizer(tokenizer)
+    fixed = check_vocabulary(vocabulary, splitter, encoding)
+    as_arpa = output is not None and is_arpa_name(output)
+    if output is not None:
+        check_destination(output)
+    pieces = split_text(text, splitter, encoding=encoding, field=field)
+    held_out_pieces = None if validation is None else split_text(validation, splitter, encoding=encoding, field=field)
+
+    with open_workspace(memory, temp_dir, client) as workspace:
+        words, corpus = read_corpus(pieces, workspace, text_size(text))
+        if fixed is not None:
+            words, corpus = fix_vocabulary(words, corpus, fixed)
+        held_out = None
+        if held_out_pieces is not None:
+            held_out = np.concatenate([np.empty(0, np.uint32), *(words.encode(p.read().data) for p in held_out_pieces)])
+            if not len(held_out):
+                raise InputError("the validation text has no sentences")
+        base = None
+        rule = learn_smoothing(smoothing, corpus, order, base, concentrations, held_out)
+        recipe = Recipe(words, splitter, order, rule, base, thresholds, fixed is not None, counts)
+        model: LanguageModel = recipe.estimate(corpus, None if as_arpa else output)
+    if as_arpa and output:
+        model.save(output)
+    return model
