@@ -139,7 +139,7 @@ class BackoffModel(LanguageModel):
         stepper, address, index = self._stepping
         try:
             return stepper(address, state, index.get(word) or self._id(word))
-        except (TypeError, ValueError, SystemError, OverflowError):
+        except (TypeError, ValueError, IndexError, SystemError, OverflowError):
             self._id(word)
             raise InputError(f"{state!r:.80} is not a state from this model's start() or step()") from None
 

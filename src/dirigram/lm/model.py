@@ -226,7 +226,7 @@ class LanguageModel(ABC):
         raise InputError(f"ARPA cannot hold a model of the kind {self.kind!r}; save it as .dgm")
 
     def save(self, path: FilePath, counts: bool = True) -> None:
-        """Write `.dgm` or ARPA, by the name's ending. Without `counts`, a `.dgm` file is smaller and for queries only."""
+        """Write `.dgm` or ARPA, by the name's ending. Without `counts`, the file is smaller, for queries only."""
         if is_arpa_name(path):
             self._write_arpa(path)
         else:
