@@ -1,0 +1,6 @@
+"""``python -m dirigram``."""
+
+from dirigram.cli import main
+
+if __name__ == "__main__":
+    main()

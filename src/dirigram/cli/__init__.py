@@ -1,0 +1,108 @@
+"""The ``dirigram`` command. Commands import the library only when they run, so that ``--help`` is quick."""
+
+import errno
+import gc
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from dirigram.cli.output import note
+from dirigram.errors import InputError
+
+_MODULES = {
+    "train": "training",
+    "eval": "queries",
+    "score": "scoring",
+    "predict": "queries",
+    "sample": "queries",
+    "info": "queries",
+    "convert": "editing",
+    "prune": "editing",
+    "mix": "editing",
+    "update": "training",
+    "tagger": "tagger",
+    "parser": "parser",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        members = vars(import_module(f"dirigram.cli.{_MODULES[cmd_name]}")).values()
+        return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="dirigram", message="%(prog)s %(version)s")
+def dirigram() -> None:
+    """Bayesian n-gram language models, taggers and parsers.
+
+    A TEXT has one sentence on each line, or is JSON Lines. It may be compressed, or - for standard input.
+    A MODEL is a .dgm or ARPA file.
+    """
+
+
+def _describe(error: OSError) -> str:
+    hint = "; free some space or write elsewhere (-o, --temp-dir)" if error.errno == errno.ENOSPC else ""
+    return (f"{error.filename}: " if error.filename else "") + (error.strerror or str(error)) + hint
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command and return its exit status. Whatever a user can cause becomes one line on standard error."""
+    try:
+        with warnings.catch_warnings(), dirigram.make_context("dirigram", list(arguments)) as context:
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            dirigram.invoke(context)
+        return 0
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except BrokenPipeError:
+        return 141  # 128 + SIGPIPE, as for any other filter whose reader has left
+    except KeyboardInterrupt as interrupt:
+        note("interrupted")
+        return 128 + int(interrupt.args[0] if interrupt.args else signal.SIGINT)
+    except InputError as error:
+        note(f"error: {error}")
+    except OSError as error:
+        note(f"error: {_describe(error)}")
+    except MemoryError:
+        note("error: out of memory; for training, set a budget with --memory")
+    return 1
+
+
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+def _interrupt(number: int, frame: Any) -> NoReturn:
+    """Unwinds as Ctrl-C does, which removes temporary files. A second signal ends the process at once."""
+    signal.signal(number, signal.SIG_DFL)
+    raise KeyboardInterrupt(number)
+
+
+def main() -> NoReturn:
+    """The entry point: `run`, with the settings that belong to a whole process."""
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _interrupt)
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # Importing Numba makes many objects and no garbage; collecting them, also at exit, is a good part of a short run.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    if status:  # output that could not be written would be tried, and reported, again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,65 @@
+"""``dirigram convert``, ``prune`` and ``mix``: new models from old."""
+
+from typing import Any
+
+import click
+
+from dirigram.cli import options
+from dirigram.cli.output import note_written
+from dirigram.errors import InputError
+
+order_option = click.option("--order", type=int, metavar="N", help="Drop the n-grams that are longer.")
+
+
+def _save(model: Any, output: str, counts: bool = True) -> None:
+    model.save(output, counts=counts)
+    note_written(model, output)
+
+
+@click.command()
+@options.model_argument
+@options.output_option()
+@order_option
+@click.option("--backoff", is_flag=True, help="Keep only the back-off part, which ARPA can hold.")
+@options.counts_option
+@options.threads_option
+def convert(model: str, output: str, order: int | None, backoff: bool, counts: bool) -> None:
+    """Write a model in another format, or at a lower order."""
+    from dirigram.lm.loading import load_language_model
+
+    loaded: Any = load_language_model(model)
+    if backoff:
+        loaded = loaded.backoff
+    _save(loaded if order is None else loaded.pruned(order=order), output, counts)
+
+
+@click.command()
+@options.model_argument
+@options.output_option()
+@click.option("--threshold", type=float, metavar="X", help="As SRILM's -prune, such as 3e-8.")
+@click.option("--size", type=int, metavar="N", help="The number of n-grams to keep, in place of a threshold.")
+@order_option
+@options.threads_option
+def prune(model: str, output: str, **settings: Any) -> None:
+    """Drop the n-grams that matter least."""
+    from dirigram.lm.loading import load_language_model
+
+    if all(value is None for value in settings.values()):
+        raise InputError("say how far to prune, with --threshold (such as 3e-8) or --size")
+    _save(load_language_model(model).pruned(**settings), output)
+
+
+@click.command(cls=options.ListCommand)
+@click.argument("models", nargs=-1, required=True, type=options.FILE, metavar="MODEL...")
+@options.output_option()
+@click.option("--weights", type=options.NumberList(float), help="One for each model, summing to 1 [equal].")
+@click.option("--tune", metavar="TEXT", help="Choose the weights that fit this text best.")
+@options.encoding_option
+@options.field_option
+@options.threads_option
+def mix(models: tuple[str, ...], output: str, **settings: Any) -> None:
+    """Interpolate models into one back-off model."""
+    from dirigram.lm.loading import load_language_model
+    from dirigram.lm.mixing import mix
+
+    _save(mix(list(map(load_language_model, models)), **settings), output)

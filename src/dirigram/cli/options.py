@@ -1,0 +1,103 @@
+"""Arguments and options that several commands share. Nothing here imports NumPy, so that ``--help`` is quick."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dirigram.errors import InputError
+from dirigram.formats.atomic import check_destination
+
+LANGUAGE_MODEL_ENDINGS = (".dgm", ".arpa", ".arpa.gz", ".arpa.bz2", ".arpa.xz", ".arpa.zst")
+
+_NUMBER = re.compile(r"(inf|[\d.]+(e-?\d+)?),?")
+
+# The library checks files, so that its messages and the command's are the same.
+FILE = click.Path(readable=False, allow_dash=True)
+
+
+class NumberList(click.ParamType):
+    """Numbers separated by commas or spaces."""
+
+    def __init__(self, kind: type[int] | type[float]) -> None:
+        self.kind, self.name = kind, "N,N,..." if kind is int else "X,X,..."
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[Any]:
+        try:
+            return [self.kind(number) for number in value.replace(",", " ").split() or [""]]
+        except ValueError:
+            self.fail(f"{value!r} is not a list of numbers such as {'0,1,2' if self.kind is int else '0.8,0.2'}")
+
+
+class ListCommand(click.Command):
+    """Lets a list be written as for lmplz, ``--cutoffs 0 1 2``, which click cannot do."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        lists = {name for option in self.params if isinstance(option.type, NumberList) for name in option.opts}
+        joined: list[str] = []
+        for argument in args:
+            if joined[-2:-1] and joined[-2] in lists and _NUMBER.fullmatch(argument) and not os.path.exists(argument):
+                joined[-1] += f",{argument}"
+            else:
+                joined.append(argument)
+        return super().parse_args(ctx, joined)
+
+
+def typed_text(context: click.Context, parameter: click.Parameter, value: str) -> str:
+    """Reads an argument as UTF-8 where the locale could not decode it."""
+    return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
+
+
+def output_option(*endings: str) -> Callable[[Any], Any]:
+    """``-o``, checked before the work starts. Language models by default; pass ".dgm" for other models."""
+    endings = endings or LANGUAGE_MODEL_ENDINGS
+    listed = ", ".join(endings[:3])
+
+    def check(context: click.Context, parameter: click.Parameter, path: str) -> str:
+        if not path.lower().endswith(endings):
+            has_order = any(option.name == "order" for option in context.command.params)
+            hint = f"; for the n-gram order use --order {path if path.isdecimal() else 'N'}" if has_order else ""
+            raise InputError(f"-o names the model to write, and {path!r} has no known ending ({listed}){hint}")
+        check_destination(path)
+        return path
+
+    return click.option(
+        "-o", "--output", required=True, metavar="MODEL", callback=check, help=f"The model to write ({listed})."
+    )
+
+
+def negative_flag(name: str, description: str) -> Callable[[Any], Any]:
+    """``--no-NAME``, which makes the parameter `name` false."""
+    return click.option(f"--no-{name}", name, is_flag=True, callback=lambda _, __, given: not given, help=description)
+
+
+def _set_threads(context: click.Context, parameter: click.Parameter, count: int | None) -> None:
+    if count is not None:
+        os.environ["DIRIGRAM_THREADS"] = str(count)
+
+
+def text_files(context: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> list[Path]:
+    if names.count("-") > 1:
+        raise InputError("standard input can be read only once")
+    return [Path(name) for name in names or ("-",)]
+
+
+model_argument = click.argument("model", type=FILE)
+text_argument = click.argument("text", type=FILE, default="-")
+texts_argument = click.argument("texts", nargs=-1, required=True, type=FILE, metavar="TEXT...", callback=text_files)
+adapt_option = click.option("--adapt", is_flag=True, help="Learn from each document while scoring it.")
+counts_option = negative_flag("counts", "A smaller .dgm file, without updates or intervals.")
+encoding_option = click.option("--encoding", default="utf-8", metavar="NAME", help="The text's encoding [utf-8].")
+field_option = click.option("--field", default="text", metavar="NAME", help="The text's field in JSON Lines [text].")
+json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+threads_option = click.option(
+    "--threads",
+    type=click.IntRange(1),
+    metavar="N",
+    callback=_set_threads,
+    expose_value=False,
+    help="The number of threads [all cores].",
+)

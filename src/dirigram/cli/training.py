@@ -1,0 +1,84 @@
+"""``dirigram train`` and ``dirigram update``."""
+
+import math
+import os
+from typing import Any
+
+import click
+
+from dirigram.cli import options
+from dirigram.cli.cluster import connected, scheduler_option
+from dirigram.cli.output import note_written
+from dirigram.errors import InputError
+
+
+def _frequencies(path: str, encoding: str) -> dict[str, float]:
+    """Lines of a word and its count or weight."""
+    from dirigram.text.files import display_name, read_lines
+
+    frequencies: dict[str, float] = {}
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        if fields := line.encode().split():
+            try:
+                spelling, count = fields
+                if not 0 <= float(count) < math.inf:
+                    raise ValueError(count)
+            except ValueError:
+                problem = f"expected a word and then its count, not {line[:60]!r}"
+                raise InputError(f"{display_name(path)}, line {number}: {problem}") from None
+            word = spelling.decode()
+            frequencies[word] = frequencies.get(word, 0.0) + float(count)
+    return frequencies
+
+
+@click.command(cls=options.ListCommand)
+@options.texts_argument
+@options.output_option()
+@click.option("--order", default=5, metavar="N", help="The longest n-gram, from 1 to 32 [5].")
+@click.option("--smoothing", metavar="NAME", help="pitman-yor, dirichlet or kneser-ney [pitman-yor].")
+@click.option("--tokenizer", metavar="NAME", help="whitespace, words, chars or a SentencePiece model [whitespace].")
+@click.option("--classes", is_flag=True, help="Learn word classes and mix them in. Not for ARPA.")
+@click.option("--open-vocabulary", is_flag=True, help="Give every spelling a probability. Not for ARPA.")
+@click.option("--prior", metavar="MODEL", help="A background model to draw on where the text is thin.")
+@click.option("--prior-frequencies", metavar="FILE", help="As the prior, lines of a word and its count.")
+@click.option("--vocabulary", metavar="N|FILE", help="Keep the N most frequent words, or those in FILE.")
+@click.option("--cutoffs", type=options.NumberList(int), help="Drop rare n-grams, as lmplz --prune does.")
+@click.option("--concentration", type=options.NumberList(float), help="For dirichlet, unigrams first [learned].")
+@click.option("--validation", metavar="TEXT", help="Learn hyperparameters on this text [on held-out blocks].")
+@options.counts_option
+@click.option("--memory", metavar="SIZE", help="The most memory to use, such as 500M or 4G [what is available].")
+@click.option("--temp-dir", metavar="FOLDER", help="For what does not fit in memory [the system's].")
+@scheduler_option
+@options.encoding_option
+@options.field_option
+@options.threads_option
+def train(texts: Any, scheduler: str | None, prior_frequencies: str | None, **settings: Any) -> None:
+    """Train a language model on text."""
+    from dirigram.lm.train import train
+
+    if prior_frequencies is not None:
+        if settings["prior"] is not None:
+            raise InputError("give --prior or --prior-frequencies, not both")
+        settings["prior"] = _frequencies(prior_frequencies, settings["encoding"])
+    if (settings["vocabulary"] or "").isdecimal() and not os.path.exists(settings["vocabulary"]):
+        settings["vocabulary"] = int(settings["vocabulary"])
+    given = {name: value for name, value in settings.items() if value is not None and value is not False}
+    with connected(scheduler) as client:
+        model = train(texts, **given | {"counts": settings["counts"], "client": client})
+    note_written(model, settings["output"])
+
+
+@click.command()
+@options.model_argument
+@options.texts_argument
+@options.output_option()
+@options.encoding_option
+@options.field_option
+@options.threads_option
+def update(model: str, texts: Any, output: str, **settings: Any) -> None:
+    """Add text to a model, without its old text."""
+    from dirigram.lm.loading import load_language_model
+
+    updated = load_language_model(model).updated(texts, **settings)
+    updated.save(output)
+    note_written(updated, output)

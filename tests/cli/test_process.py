@@ -1,0 +1,85 @@
+"""What only a real process shows: pipes, signals, the locale, a terminal and the imports."""
+
+import gzip
+import os
+import signal
+import subprocess
+import sys
+import time
+from subprocess import PIPE
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux devices and signals")
+
+COMMAND = [sys.executable, "-m", "dirigram"]
+
+
+def start(*arguments, **options):
+    options = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE} | options
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], **options)
+
+
+def messages(text):
+    return [line for line in text.decode().splitlines() if "compiling" not in line]
+
+
+def test_help_imports_neither_numba_nor_numpy():
+    done = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True)
+    assert all(name in done.stdout for name in ("train", "score", "tagger", "parser"))
+    assert "numpy" not in done.stderr
+    assert "numba" not in done.stderr
+
+
+def test_score_answers_each_line_before_the_next(model, lm):
+    with start("score", model) as process:
+        for line in "Mary sees", "", "John .":
+            process.stdin.write(f"{line}\n".encode())
+            process.stdin.flush()
+            assert float(process.stdout.readline()) == pytest.approx(lm.score(line), abs=1e-5)
+        process.send_signal(signal.SIGTERM)
+        assert (process.wait(), messages(process.stderr.read())) == (143, ["dirigram: interrupted"])
+
+
+def test_a_reader_that_leaves_is_no_error(model, tmp_path):
+    (tmp_path / "long.txt").write_text("Mary\n" * 500_000)
+    with start("score", model, tmp_path / "long.txt") as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.wait(), messages(process.stderr.read())) == (141, [])
+
+
+def test_a_full_disk(model):
+    with open("/dev/full", "wb") as full, start("sample", model, stdout=full) as process:
+        (message,) = messages(process.communicate()[1])
+    assert process.returncode == 1
+    assert "No space left" in message
+
+
+def test_utf8_and_gzip_through_pipes_in_the_c_locale(tmp_path):
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    path = tmp_path / "m.dgm"
+    start("train", "-", "-o", path, env=environment).communicate(gzip.compress("да нет\nb a\n".encode() * 9))
+    assert start("predict", path, "да", env=environment).communicate()[0].decode().startswith("нет\t")
+
+
+def test_a_terminal_does_not_obey_tokens(model):
+    controller, terminal = os.openpty()
+    start("score", model, "--words", stdout=terminal).communicate(b"\x1b[2J\n")
+    assert os.read(controller, 1000).startswith(b"\\x1b[2J ")
+    os.close(controller)
+    os.close(terminal)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_the_old_model_and_no_temporary_files(tmp_path, number):
+    path = tmp_path / "m.dgm"
+    path.write_text("old")
+    default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # a background job ignores it
+    with start("train", "-", "-o", path, "--temp-dir", tmp_path, **default) as process:
+        process.stdin.write(b"a b\n" * 100_000)  # more than a pipe holds, so training has begun when this returns
+        process.stdin.flush()
+        time.sleep(0.1)
+        process.send_signal(number)
+        assert (process.wait(), messages(process.stderr.read())) == (128 + number, ["dirigram: interrupted"])
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
