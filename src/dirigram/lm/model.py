@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -24,8 +24,15 @@ from dirigram.text.tokenizers import Tokenizer, utf8
 from dirigram.text.vocabulary import Vocabulary
 from dirigram.threads import parallel_map
 
+if TYPE_CHECKING:
+    from dirigram.lm.adaptation import Adapter
+
 FilePath = str | os.PathLike[str]
 ARPA_ENDINGS = (".arpa", ".arpa.gz", ".arpa.bz2", ".arpa.xz", ".arpa.zst")
+NO_ARPA_CLASSES = (
+    "ARPA cannot hold a model with classes; save it as .dgm. For its back-off part alone, use "
+    "lm.backoff.save(path), or `dirigram convert --backoff`, or train without classes"
+)
 _BATCH = 4096  # sentences for one thread at a time
 _PIECE_BYTES = 1 << 20
 
@@ -36,6 +43,13 @@ def is_arpa_name(path: FilePath) -> bool:
     if not name.endswith((".dgm", *ARPA_ENDINGS)):
         raise InputError(f"cannot tell the format of {os.fspath(path)!r}: end the name in .dgm, .arpa or .arpa.gz")
     return not name.endswith(".dgm")
+
+
+def sentence_batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+    if isinstance(sentences, str | bytes | os.PathLike):
+        raise InputError("a batch is many sentences; use score for one, and evaluate for a file")
+    rest = iter(sentences)
+    return iter(lambda: list(islice(rest, _BATCH)), [])
 
 
 class LanguageModel(ABC):
@@ -122,13 +136,17 @@ class LanguageModel(ABC):
         ids = self.words.encode(data, keep_blank=True)
         return sentence_sums(ids, self._score_ids(ids, data)[0])
 
-    def score_batch(self, sentences: Iterable[Sentence]) -> np.ndarray:
-        """The `score` of each sentence, on all cores."""
-        if isinstance(sentences, str | bytes | os.PathLike):
-            raise InputError("score_batch takes many sentences; use score for one, and evaluate for a file")
-        rest = iter(sentences)
-        batches = iter(lambda: list(islice(rest, _BATCH)), [])
-        return np.concatenate([np.empty(0), *parallel_map(self._score_sentences, batches)])
+    def score_batch(self, sentences: Iterable[Sentence], adapt: bool = False) -> np.ndarray:
+        """The `score` of each sentence, on all cores. With `adapt`, they are read in order as one document."""
+        if adapt:
+            return self.adapt().feed_sentences(sentences)
+        return np.concatenate([np.empty(0), *parallel_map(self._score_sentences, sentence_batches(sentences))])
+
+    def adapt(self, new_words: bool = False) -> "Adapter":
+        """An object that learns from a document as it is fed. With `new_words`, also words outside the vocabulary."""
+        from dirigram.lm.adaptation import Adapter
+
+        return Adapter(self, new_words)
 
     def _tally(self, piece: Piece) -> tuple[Tally, int]:
         data = piece.read().data
@@ -141,12 +159,16 @@ class LanguageModel(ABC):
         """The perplexity of a text, with and without its unknown words. `client` shares the work on a Dask cluster."""
         from dirigram.lm.distributing import model_map
 
-        if adapt:
-            raise NotImplementedError
         pieces = split_text(text, self.tokenizer, encoding=encoding, field=field, piece_bytes=_PIECE_BYTES)
+        if adapt:
+            from dirigram.lm.adaptation import adapted_tallies
+
+            results = adapted_tallies(self, pieces, client)
+        else:
+            results = model_map(self, LanguageModel._tally, pieces, client)
         tallies = []
         with progress(description="scoring", total=text_size(text), unit="B") as bar:
-            for sums, size in model_map(self, LanguageModel._tally, pieces, client):
+            for sums, size in results:
                 tallies.append(sums)
                 bar.update(size)
         return summarise(tallies)

@@ -9,7 +9,7 @@ from dirigram.errors import InputError
 from dirigram.formats.atomic import check_destination
 from dirigram.lm.checks import whole_number
 from dirigram.lm.estimating import Recipe
-from dirigram.lm.model import FilePath, LanguageModel, is_arpa_name
+from dirigram.lm.model import NO_ARPA_CLASSES, FilePath, LanguageModel, is_arpa_name
 from dirigram.lm.options import VocabularySpec, check_concentration, check_cutoffs, check_vocabulary, fix_vocabulary
 from dirigram.ngram.ids import MAX_ORDER
 from dirigram.text.reading import Text, split_text, text_size
@@ -29,6 +29,7 @@ def train(
     vocabulary: VocabularySpec = None,
     cutoffs: Sequence[int] | None = None,
     validation: Text | None = None,
+    classes: bool = False,
     encoding: str = "utf-8",
     field: str = "text",
     output: FilePath | None = None,
@@ -42,12 +43,14 @@ def train(
     if smoothing not in SMOOTHINGS:
         raise InputError(f"unknown smoothing {smoothing!r}: choose {', '.join(SMOOTHINGS)}")
     concentrations = check_concentration(concentration, order, smoothing)
-    if validation is not None and (smoothing == "kneser-ney" or concentrations):
+    if validation is not None and not classes and (smoothing == "kneser-ney" or concentrations):
         raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
     thresholds = check_cutoffs(cutoffs, order)
     splitter = get_tokenizer(tokenizer)
     fixed = check_vocabulary(vocabulary, splitter, encoding)
     as_arpa = output is not None and is_arpa_name(output)
+    if classes and as_arpa:
+        raise InputError(NO_ARPA_CLASSES)
     if output is not None:
         check_destination(output)
     pieces = split_text(text, splitter, encoding=encoding, field=field)
@@ -65,7 +68,13 @@ def train(
         base = None
         rule = learn_smoothing(smoothing, corpus, order, base, concentrations, held_out)
         recipe = Recipe(words, splitter, order, rule, base, thresholds, fixed is not None, counts)
-        model: LanguageModel = recipe.estimate(corpus, None if as_arpa else output)
-    if as_arpa and output:
+        model: LanguageModel
+        if classes:
+            from dirigram.lm.class_training import train_with_classes
+
+            model = train_with_classes(recipe, corpus, held_out)
+        else:
+            model = recipe.estimate(corpus, None if as_arpa else output)
+    if (as_arpa or classes) and output:
         model.save(output)
     return model

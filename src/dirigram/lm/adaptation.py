@@ -1,0 +1,197 @@
+"""Adapting a trained model to the document that it is reading."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dirigram.errors import InputError
+from dirigram.lm.backoff import BackoffModel
+from dirigram.lm.checks import whole_number
+from dirigram.lm.classes import ClassModel
+from dirigram.lm.distributing import model_map
+from dirigram.lm.evaluation import Tally, sentence_sums, tally
+from dirigram.lm.model import LanguageModel, likeliest, sentence_batches
+from dirigram.ngram.ids import BOS, EOS, UNK
+from dirigram.ngram.mixtures.gate import Tokens
+from dirigram.ngram.mixtures.recent import Restaurants, default_gate
+from dirigram.text.reading import Piece, drop_blank
+from dirigram.text.sentences import Sentence, sentence_bytes, token_string
+from dirigram.threads import parallel_map
+
+_HASHED_CLASSES = 1021  # without classes, the gate tells words apart by their ids modulo this
+_LEAST_SPELLING = -150.0  # a log10 below this is carried apart, so that a long new word does not underflow
+
+
+class _Prepared(NamedTuple):
+    """What the trained model says about some text. Unlike adaptation, this can be computed in any order."""
+
+    tokens: Tokens
+    new_words: list[str]  # the word behind each UNK, if new words are learned
+    spelling: np.ndarray  # each one's log10 share of the probability of <unk>
+
+
+def _closed(model: LanguageModel) -> Any:
+    return getattr(model, "closed", model)
+
+
+def _tokens(model: BackoffModel | ClassModel, ids: np.ndarray) -> Tokens:
+    if isinstance(model, ClassModel):
+        return model.mixture.read(ids)
+    logp, length = model.table.score(ids)
+    probability = np.exp(np.multiply(logp, math.log(10), dtype=np.float64))
+    return Tokens.of(ids, probability)._replace(length=length, word_class=ids % np.uint32(_HASHED_CLASSES))
+
+
+def _candidates(model: BackoffModel | ClassModel, context: list[int]) -> Tokens:
+    if isinstance(model, ClassModel):
+        return model.mixture.candidates(context)
+    return Tokens.of(np.arange(len(model.words)), model.table.distribution(model.table.state(context)))
+
+
+def _spelling(model: LanguageModel, words: list[str]) -> np.ndarray:
+    """A closed vocabulary has no spelling model, so there every byte is equally likely."""
+    if _closed(model) is not model:
+        return model._spelling_logp(words)  # type: ignore[attr-defined]
+    return np.array([-(len(word.encode()) + 1) * math.log10(257) for word in words])
+
+
+def _prepare(model: LanguageModel, ids: np.ndarray, data: bytes, learns_words: bool) -> _Prepared:
+    new_words = model.words.unknown_words(data) if learns_words and UNK in ids else []
+    return _Prepared(_tokens(_closed(model), ids), new_words, _spelling(model, new_words) if new_words else np.empty(0))
+
+
+def _prepare_piece(model: LanguageModel, piece: Piece) -> tuple[_Prepared, np.ndarray, int]:
+    block = piece.read()
+    ids, documents = drop_blank(model.words.encode(block.data, keep_blank=True), block.documents)
+    return _prepare(model, ids, block.data, _closed(model) is not model), documents, piece.size
+
+
+def adapted_tallies(model: LanguageModel, pieces: Iterable[Piece], client: Any = None) -> Iterator[tuple[Tally, int]]:
+    """Each piece's sums and size. Every document starts afresh."""
+    adapter = Adapter(model)
+    for prepared, documents, size in model_map(model, _prepare_piece, pieces, client):
+        yield tally(prepared.tokens.word, adapter._observe(prepared, documents.tolist())), size
+
+
+class Adapter:
+    """A model that learns from the one document that it is fed; `lm.adapt()` makes it. Scores are log10.
+
+    The trained model never changes, so any number of adapters can share it. One adapter serves one thread.
+    """
+
+    def __init__(self, model: LanguageModel, new_words: bool = False) -> None:
+        self.model, self._closed = model, _closed(model)
+        self._learns_words = new_words or self._closed is not model
+        if isinstance(self._closed, ClassModel):
+            self._restaurants = Restaurants(self._closed.adaptation_gate, has_classes=True)
+        else:
+            self._restaurants = Restaurants(default_gate(_HASHED_CLASSES), has_classes=False)
+        self._new_words: dict[str, tuple[int, float]] = {}  # each one's id and spelling, in order of id
+        self._context: list[int] = []  # the last ids of the unfinished sentence
+
+    def __repr__(self) -> str:
+        return f"<adapter of {self.model!r}>"
+
+    def reset(self) -> None:
+        """Forget everything, to begin a new document."""
+        self._restaurants.reset()
+        self._new_words, self._context = {}, []
+
+    def feed(self, word: str) -> float:
+        """Score the next token, and then learn from it. `</s>` ends a sentence, and the next begins by itself."""
+        word = token_string(word, self.model.tokenizer)
+        index = self.model._id(word)
+        if index == BOS:
+            raise InputError("a sentence begins by itself; feed </s> to end the one before")
+        ids = [*self._sentence(), index]
+        tokens = _tokens(self._closed, np.array(ids, np.uint32)).part(len(ids) - 1, len(ids))
+        new_words = [word] if index == UNK and self._learns_words else []
+        logp = self._observe(
+            _Prepared(tokens, new_words, _spelling(self.model, new_words) if new_words else np.empty(0))
+        )
+        self._context = [] if index == EOS else ids[-self.model.order :]
+        return float(logp[0])
+
+    def feed_sentences(self, sentences: Iterable[Sentence]) -> np.ndarray:
+        """Feed whole sentences, far faster than token by token. Returns the score of each."""
+        if self._context[-1:] not in ([], [BOS]):
+            raise InputError("a sentence is unfinished; feed </s> before feeding whole sentences")
+        scores = [np.empty(0)]
+        for prepared in parallel_map(self._prepare_sentences, sentence_batches(sentences)):
+            ids, begun = prepared.tokens.word, len(self._context)
+            logp = self._observe(prepared._replace(tokens=prepared.tokens.part(begun, len(ids))))
+            scores.append(sentence_sums(ids, np.concatenate([np.zeros(begun), logp], dtype=np.float32)))
+            self._context = []
+        return np.concatenate(scores)
+
+    def distribution(self) -> np.ndarray:
+        """The probability of each word of the model's `vocabulary` as the next token. `<unk>` includes new words."""
+        probabilities, size = self._probabilities(), len(self.model.words)
+        probabilities[UNK] += probabilities[size:].sum()
+        return probabilities[BOS + 1 : size] / probabilities.sum(where=np.arange(len(probabilities)) < size)
+
+    def predict(self, k: int = 5, prefix: str = "") -> list[tuple[str, float]]:
+        """The `k` likeliest next words that start with `prefix`, new words among them. Never `<unk>`."""
+        count, prefix, known = whole_number("k", k), self.model.tokenizer.token(prefix), self.model.words.words
+        if not count:
+            return []
+        new = list(self._new_words)
+        allowed = np.append(self.model._candidates(prefix), np.array([word.startswith(prefix) for word in new], bool))
+        ids, probabilities = likeliest(self._probabilities(), count, allowed)
+        words = [known[index] if index < len(known) else new[index - len(known)] for index in ids.tolist()]
+        return list(zip(words, probabilities.tolist(), strict=True))
+
+    def _sentence(self) -> list[int]:
+        """The context, after beginning a sentence if none is under way."""
+        if not self._context:
+            self._restaurants.read(_tokens(self._closed, np.array([BOS], np.uint32)))
+            self._context = [BOS]
+        return self._context
+
+    def _prepare_sentences(self, sentences: list[Sentence]) -> _Prepared:
+        data = sentence_bytes(sentences, self.model.tokenizer)
+        return _prepare(self.model, self.model.words.encode(data, keep_blank=True), data, self._learns_words)
+
+    def _probabilities(self) -> np.ndarray:
+        """By id, and then for each new word, whose share is taken out of `<unk>`."""
+        candidates, size = _candidates(self._closed, self._sentence()), len(self.model.words)
+        if self._new_words:
+            shares = np.append(np.ones(size), [10**spelling for _, spelling in self._new_words.values()])
+            shares[UNK] = max(1 - shares[size:].sum(), 0)
+            ids = np.append(np.arange(size), np.full(len(self._new_words), UNK))
+            candidates = Tokens(*(column[ids] for column in candidates))
+            candidates.probability[:] *= shares
+            candidates.emission[:] *= shares
+        return self._restaurants.distribution(candidates)
+
+    def _observe(self, prepared: _Prepared, documents: Iterable[int] = ()) -> np.ndarray:
+        """The adapted score of each token. A new document begins at each of the given positions."""
+        tokens = prepared.tokens
+        places = np.flatnonzero(tokens.word == UNK) if prepared.new_words else np.empty(0, np.int64)
+        if len(places):
+            tokens = tokens._replace(word=tokens.word.copy())
+            shares = 10 ** np.maximum(prepared.spelling, _LEAST_SPELLING)
+            tokens.probability[places] *= shares
+            tokens.emission[places] *= shares
+        edges = [0, *documents, len(tokens.word)]
+        firsts = np.searchsorted(places, edges).tolist()
+        probability = np.empty(len(tokens.word))
+        for number in range(len(edges) - 1):
+            if number:
+                self.reset()
+            for new in range(firsts[number], firsts[number + 1]):
+                tokens.word[places[new]] = self._new_id(prepared.new_words[new], prepared.spelling[new])
+            start, stop = edges[number : number + 2]
+            probability[start:stop] = self._restaurants.read(tokens.part(start, stop))
+        with np.errstate(divide="ignore"):
+            logp = np.log10(probability)
+        unseated = logp[places] < _LEAST_SPELLING
+        logp[places] += np.where(unseated, np.minimum(prepared.spelling - _LEAST_SPELLING, 0), 0)
+        return logp
+
+    def _new_id(self, word: str, spelling: float) -> int:
+        if word in ("<unk>", "<s>", "</s>"):
+            return UNK
+        return self._new_words.setdefault(word, (len(self.model.words) + len(self._new_words), spelling))[0]
