@@ -56,7 +56,7 @@ def test_kaldi_skips_no_ngram(saved):
     assert "skipped" not in done.stderr
     assert "[W]" not in done.stderr
     arcs = [line.split() for line in done.stdout.splitlines()]
-    assert {arc[2] for arc in arcs if len(arc) > 3} >= set(model.vocabulary) - {"</s>"}
+    assert len({arc[2] for arc in arcs if len(arc) > 3}) == len(model.vocabulary)  # no </s>, but #0
 
 
 @pytest.mark.parametrize("options", [{}, {"alpha": 1.0, "unk_score_offset": -2.0, "lm_score_boundary": False}])

@@ -29,7 +29,8 @@ def convert(model: str, output: str, order: int | None, backoff: bool, counts: b
 
     loaded: Any = load_language_model(model)
     if backoff:
-        loaded = loaded.backoff
+        loaded = getattr(loaded, "closed", loaded)
+        loaded = getattr(loaded, "backoff", loaded)
     _save(loaded if order is None else loaded.pruned(order=order), output, counts)
 
 

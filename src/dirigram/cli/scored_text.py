@@ -154,8 +154,22 @@ def _prompt_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
         pool.shutdown(cancel_futures=True)
 
 
-def _adapted(model: Any, layout: Layout, pieces: Iterable[FilePiece]) -> Iterator[tuple[bytes, int]]:
-    raise NotImplementedError
+def _prepare_piece(model: LanguageModel, piece: FilePiece) -> tuple[Encoded, Any, np.ndarray]:
+    from dirigram.lm.adaptation import prepare_block
+
+    text = _encode(model, piece)
+    return text, *prepare_block(model, text.block)
+
+
+def _adapted(model: LanguageModel, layout: Layout, prepared_pieces: Iterable[Any]) -> Iterator[tuple[bytes, int]]:
+    """A blank line gets the trained model's score and teaches nothing, so the other lines score as in `evaluate`."""
+    adapter, blank_score = model.adapt(), model.score("")
+    for text, prepared, documents in prepared_pieces:
+        blank_ends = np.flatnonzero((text.ids[:-1] == BOS) & (text.ids[1:] == EOS)) + 1
+        logp, filled = np.zeros(len(text.ids), np.float32), np.ones(len(text.ids), bool)
+        logp[blank_ends], filled[blank_ends], filled[blank_ends - 1] = blank_score, False, False
+        logp[filled] = adapter._observe(prepared, documents.tolist())
+        yield _formatted(text, logp, layout)
 
 
 def scored_text(
@@ -172,19 +186,15 @@ def scored_text(
         check_readable(path)
     if layout.output_field == field:
         raise InputError(f"--output-field {field} would overwrite the text")
-    if adapt and client is not None:
-        raise InputError("--adapt reads the text in order, so it cannot run on --scheduler")
     pieces = (
         piece
         for source, path in enumerate(texts)
         for piece in file_pieces(path, source, model.tokenizer, encoding, field, _PIECE_BYTES, not is_regular(path))
     )
+    step: Any = _prepare_piece if adapt else partial(_score_piece, layout)
+    results = _prompt_map(partial(step, model), pieces) if client is None else model_map(model, step, pieces, client)
     if adapt:
-        results = _adapted(model, layout, pieces)
-    elif client is not None:
-        results = model_map(model, partial(_score_piece, layout), pieces, client)
-    else:
-        results = _prompt_map(partial(_score_piece, layout, model), pieces)
+        results = _adapted(model, layout, results)
     if sys.stdout.isatty() or not all(map(is_regular, texts)):  # a bar would get in the way of a dialogue
         yield from (lines for lines, _ in results)
         return

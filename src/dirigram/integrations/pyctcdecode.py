@@ -57,7 +57,7 @@ class PyctcdecodeLM(AbstractLanguageModel):
                 raise InputError(f"there is no decoding parameter {name!r}")
             setattr(self, name, value)
 
-    def get_start_state(self) -> tuple[Any, bool]:
+    def get_start_state(self) -> Any:
         """The model's state, and whether a word has been read."""
         return self.model.start(bos=self.score_boundary), False
 

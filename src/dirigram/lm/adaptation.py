@@ -16,7 +16,7 @@ from dirigram.lm.model import LanguageModel, likeliest, sentence_batches
 from dirigram.ngram.ids import BOS, EOS, UNK
 from dirigram.ngram.mixtures.gate import Tokens
 from dirigram.ngram.mixtures.recent import Restaurants, default_gate
-from dirigram.text.reading import Piece, drop_blank
+from dirigram.text.reading import Block, Piece, drop_blank
 from dirigram.text.sentences import Sentence, sentence_bytes, token_string
 from dirigram.threads import parallel_map
 
@@ -62,10 +62,14 @@ def _prepare(model: LanguageModel, ids: np.ndarray, data: bytes, learns_words: b
     return _Prepared(_tokens(_closed(model), ids), new_words, _spelling(model, new_words) if new_words else np.empty(0))
 
 
-def _prepare_piece(model: LanguageModel, piece: Piece) -> tuple[_Prepared, np.ndarray, int]:
-    block = piece.read()
+def prepare_block(model: LanguageModel, block: Block) -> tuple[_Prepared, np.ndarray]:
+    """For `Adapter._observe`: the block without its blank lines, and where in that its documents start."""
     ids, documents = drop_blank(model.words.encode(block.data, keep_blank=True), block.documents)
-    return _prepare(model, ids, block.data, _closed(model) is not model), documents, piece.size
+    return _prepare(model, ids, block.data, _closed(model) is not model), documents
+
+
+def _prepare_piece(model: LanguageModel, piece: Piece) -> tuple[_Prepared, np.ndarray, int]:
+    return *prepare_block(model, piece.read()), piece.size
 
 
 def adapted_tallies(model: LanguageModel, pieces: Iterable[Piece], client: Any = None) -> Iterator[tuple[Tally, int]]:

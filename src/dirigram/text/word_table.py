@@ -106,7 +106,7 @@ def find_words(address: int, data: np.ndarray, starts: np.ndarray, ends: np.ndar
                     word = header[SIZE]
                     used = offsets[word]
                     if word == header[WORD_ROOM] or used + length > len(blob):
-                        word = MISSING
+                        word = np.int64(MISSING)
                         break
                     for byte in range(length):
                         blob[used + byte] = data[start + byte]
