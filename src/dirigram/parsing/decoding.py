@@ -1,0 +1,94 @@
+"""One sentence, coarse to fine: the plain grammar's forest, the grammars' posteriors on it, and the best tree."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dirigram.errors import InputError
+from dirigram.formats.trees import Tree
+from dirigram.parsing.chart import MAX_EDGES, likely_forest, plain_rules
+from dirigram.parsing.forest import NO_CHILD, START, Forest, Inside, best_edges, inside, outside, pruned
+from dirigram.parsing.lexicon import spelled
+from dirigram.parsing.model import Grammar, Model
+
+MAX_LENGTH = 250
+FLAT = "FLAT"
+_SMALLEST_POSTERIOR = 1e-12  # no one grammar may veto an edge
+_SMALLEST_TAG = 1e-30  # relative to the word's best tag; float32 still holds it
+
+
+class Decoder:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._plain = plain_rules(model.backbone, model.plain)
+
+    def parse(self, sentences: Sequence[Sequence[str]], threshold: float) -> list[Tree]:
+        forms = [[spelled(word) for word in words] for words in sentences]
+        logp = self._model.lexicon.emissions.logprob([form for sentence in forms for form in sentence])
+        parts = np.split(logp, np.cumsum([len(words) for words in sentences[:-1]], dtype=int))
+        return [self._parse(*sentence, threshold) for sentence in zip(sentences, forms, parts, strict=True)]
+
+    def log_probability(self, words: Sequence[str], grammars: Sequence[Grammar], threshold: float) -> float:
+        """The natural logarithm of the sentence's mean probability under the grammars, over the forest's trees."""
+        if len(words) > MAX_LENGTH:
+            raise InputError(f"the sentence has {len(words)} words, and the limit is {MAX_LENGTH}")
+        forms = [spelled(word) for word in words]
+        logp = self._model.lexicon.emissions.logprob(forms)
+        tags = _relative(logp, threshold)
+        forest = likely_forest(self._plain, tags, threshold)
+        if forest is None:
+            raise InputError(f"the sentence has over {MAX_EDGES:,} edges at threshold={threshold}; raise the threshold")
+        totals = [self._inside(forest, grammar, forms, tags).log_scale[0] for grammar in grammars]
+        return float(np.logaddexp.reduce(totals) - np.log(len(totals)) + logp.max(axis=1).sum(dtype=float))
+
+    def _parse(self, words: Sequence[str], forms: list[str], logp: np.ndarray, threshold: float) -> Tree:
+        """The tree with the largest product of edge posteriors over all grammars (Petrov 2010)."""
+        if len(words) > MAX_LENGTH:
+            return self._flat(words, logp)
+        tags = _relative(logp, threshold)
+        while (forest := likely_forest(self._plain, tags, threshold)) is None:
+            threshold = max(100 * threshold, 1e-12)
+        score = np.zeros(len(forest.rule))
+        for number, grammar in enumerate(reversed(self._model.grammars)):
+            posterior, _ = outside(forest, grammar.weights, self._inside(forest, grammar, forms, tags))
+            score += np.log(posterior + _SMALLEST_POSTERIOR)
+            if number == 0 and threshold and posterior.any():
+                forest, kept = pruned(forest, posterior, threshold)
+                score = score[kept]
+        return self._tree(forest, best_edges(forest, score), words)
+
+    def _inside(self, forest: Forest, grammar: Grammar, forms: list[str], tags: np.ndarray) -> Inside:
+        leaves = forest.leaves
+        position, tag = forest.position[leaves], forest.symbol[leaves] - self._model.backbone.first_tag
+        tilt = grammar.tilt[self._model.lexicon.rows(forms, position, tag)]
+        return inside(forest, grammar.weights, tilt * tags[position, tag, None])
+
+    def _tree(self, forest: Forest, choice: np.ndarray, words: Sequence[str]) -> Tree:
+        backbone, pending = self._model.backbone, [0]
+        steps: list[int | Tree] = []
+        while pending:
+            item = pending.pop()
+            if (edge := choice[item]) < 0:
+                steps.append(Tree(backbone.symbols[forest.symbol[item]][1], (words[forest.position[item]],)))
+            else:
+                steps.append(int(forest.rule[edge]))
+                left, right = forest.child[edge].tolist()
+                pending += [right] if left == NO_CHILD else [right, left]
+        return backbone.tree(steps)
+
+    def _flat(self, words: Sequence[str], logp: np.ndarray) -> Tree:
+        """The commonest root over a FLAT node, with each word's most probable tag out of context."""
+        backbone, model = self._model.backbone, self._model
+        as_child = backbone.child >= backbone.first_tag
+        rule_count = model.plain * model.occurrences.sum(axis=1)[backbone.parent]
+        tag_count = np.bincount(backbone.child[as_child] - backbone.first_tag, rule_count[as_child.nonzero()[0]])
+        tags = (logp + np.log1p(tag_count)).argmax(axis=1)
+        tagged = tuple(Tree(backbone.tags[tag], (word,)) for tag, word in zip(tags, words, strict=True))
+        root = backbone.rules[model.plain[backbone.rules_of(START)].argmax()].right[1]
+        return Tree(root, (Tree(FLAT, tagged),))
+
+
+def _relative(logp: np.ndarray, threshold: float) -> np.ndarray:
+    """Each word's probability under each tag, over that under its best tag; 0 for the tags that are far behind."""
+    tags = np.exp(logp - logp.max(axis=1, keepdims=True), dtype=float)
+    return tags * (tags > max(threshold / 10, _SMALLEST_TAG))
