@@ -142,9 +142,8 @@ def next_words(
     bos: bool = True,
 ) -> Axes:
     """The k most probable next words, each with its credible interval."""
-    posterior = model.posterior(context, bos=bos)
     predictions = dict(model.predict(context, k=k, bos=bos))
-    lows, highs = np.reshape([posterior.marginal(word).interval(level) for word in predictions], (-1, 2)).T
+    lows, highs = np.reshape([model.interval(word, context, level, bos) for word in predictions], (-1, 2)).T
     ax, places = _axes(ax), -np.arange(len(predictions))
     ax.barh(places, list(predictions.values()), 0.7, alpha=0.45)
     ax.hlines(places, lows, highs, color="0.15")

@@ -8,23 +8,21 @@ import dirigram as dg
 from dirigram.errors import InputError
 
 pytest.importorskip("matplotlib").use("agg")
-
-from matplotlib import pyplot
-from matplotlib.figure import Figure
-
-from dirigram import plot
+plot = pytest.importorskip("dirigram.plot")
 
 
 @pytest.fixture
 def ax():
-    return Figure().subplots()
+    figure, ax = plot.pyplot.subplots()
+    yield ax
+    plot.pyplot.close(figure)
 
 
 def test_a_narrow_beta_is_drawn_to_its_peak_on_new_axes():
     ax = plot.beta_densities([(0.01, 0.01), dg.Beta(1e6, 2e6)])
     assert ax.lines[1].get_ydata().max() == pytest.approx(dg.Beta(1e6, 2e6).pdf(1 / 3), rel=1e-3)
     assert ax.get_yscale() == "log"
-    pyplot.close(ax.figure)
+    plot.pyplot.close(ax.figure)
 
 
 def test_the_triangle_is_darkest_at_the_mode(ax):

@@ -124,7 +124,7 @@ class Dirichlet(FiniteDistribution):
         """The probability of one outcome."""
         from dirigram.distributions.two_outcomes import Beta
 
-        return Beta(*self._against_rest(outcome))
+        return Beta(*self._against_rest(self._position(outcome)))
 
     def interval(self, confidence: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The equal-tailed credible interval of each component, as (lows, highs)."""

@@ -69,7 +69,7 @@ class DirichletMultinomial(CountDistribution):
         """The count of one outcome."""
         from dirigram.distributions.two_outcomes import BetaBinomial
 
-        return BetaBinomial(self.n, *self._against_rest(outcome))
+        return BetaBinomial(self.n, *self._against_rest(self._position(outcome)))
 
     def _spread(self) -> np.ndarray:
         return self._n * (self._n + self._total) / (1 + self._total)

@@ -108,9 +108,8 @@ class FiniteDistribution:
             raise InputError(f"{outcome!r} is not one of the outcomes {list(self._positions)!r:.80}")
         return self._positions[outcome]
 
-    def _against_rest(self, outcome: Hashable) -> tuple[np.ndarray, np.ndarray]:
+    def _against_rest(self, position: int) -> tuple[np.ndarray, np.ndarray]:
         """The parameter of one outcome, and the sum of the others."""
-        position = self._position(outcome)
         return self._parameter[..., position], np.delete(self._parameter, position, axis=-1).sum(-1)
 
     def _aligned(self, values: Any, name: str, *, keep_integers: bool = False) -> np.ndarray:

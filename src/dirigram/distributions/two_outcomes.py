@@ -19,7 +19,6 @@ class FirstOfTwo:
 
     joint: Any
     """The distribution of both components."""
-    _parameter_names: tuple[str, ...]
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
@@ -42,6 +41,12 @@ class FirstOfTwo:
         """The standard deviation."""
         return _first(self.joint.std())
 
+
+class Parametric(FirstOfTwo):
+    """One whose density or mass has a closed form."""
+
+    _parameter_names: tuple[str, ...]
+
     def mode(self) -> Any:
         """The most probable value."""
         return _first(self.joint.mode())
@@ -60,7 +65,7 @@ class FirstOfTwo:
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)}' for name in self._parameter_names)})"
 
 
-class Beta(FirstOfTwo):
+class Beta(Parametric):
     """A probability x with density x^(a − 1) (1 − x)^(b − 1) / B(a, b) on [0, 1]."""
 
     joint: Dirichlet
@@ -121,7 +126,7 @@ class Beta(FirstOfTwo):
         return self.joint.evidence(_observed(successes, trials))
 
 
-class Successes(FirstOfTwo, Discrete):
+class Successes(Parametric, Discrete):
     """The number of successes in n trials."""
 
     @property

@@ -25,7 +25,9 @@ from dirigram.text.vocabulary import Vocabulary
 from dirigram.threads import parallel_map
 
 if TYPE_CHECKING:
+    from dirigram.distributions.hierarchy import HierarchicalDirichlet
     from dirigram.lm.adaptation import Adapter
+    from dirigram.lm.uncertainty import Posteriors
 
 FilePath = str | os.PathLike[str]
 ARPA_ENDINGS = (".arpa", ".arpa.gz", ".arpa.bz2", ".arpa.xz", ".arpa.zst")
@@ -213,6 +215,20 @@ class LanguageModel(ABC):
             return []
         ids, probabilities = self._top(self._state(context, bos), count, self._candidates(self.tokenizer.token(prefix)))
         return list(zip(map(self.words.words.__getitem__, ids.tolist()), probabilities.tolist(), strict=True))
+
+    @cached_property
+    def _posteriors(self) -> "Posteriors":
+        from dirigram.lm.uncertainty import Posteriors
+
+        return Posteriors(self)
+
+    def posterior(self, context: Sentence = "", bos: bool = True) -> "HierarchicalDirichlet":
+        """What the counts say about the probabilities after the context. Its mean is `distribution`."""
+        return self._posteriors.posterior(context, bos)
+
+    def interval(self, word: str, context: Sentence = "", level: float = 0.95, bos: bool = True) -> tuple[float, float]:
+        """A credible interval for `prob`."""
+        return self._posteriors.interval(word, context, level, bos)
 
     def _draw(
         self, state: Any, count: int, random: np.random.Generator, temperature: float, limit: int

@@ -1,0 +1,153 @@
+"""A chain of Dirichlets, each centred on the draw before it: the posterior of a context in a hierarchical model."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import betainc, expit
+
+from dirigram.distributions.categorical import Categorical
+from dirigram.distributions.checks import SMALLEST, as_fraction, tails
+from dirigram.distributions.dirichlet import beta_quantile
+from dirigram.distributions.draws import Seed, Size, dirichlet_draws, draw_shape, generator
+from dirigram.distributions.outcomes import FiniteDistribution, Labels
+from dirigram.distributions.special import others
+from dirigram.distributions.two_outcomes import FirstOfTwo
+
+POINTS, STRIDE = 233, 144  # Fibonacci numbers, which make the most even lattice in a square
+LOGITS = -700.0, 37.0  # beyond these a double is 0 or 1
+
+
+class Tier(NamedTuple):
+    """x ~ Dirichlet(weights + strength · the x before it), whose mean may be off by about `error`."""
+
+    weights: np.ndarray
+    strength: float
+    error: np.ndarray
+
+
+class HierarchicalDirichlet(FiniteDistribution):
+    """The last of a chain of probability vectors that starts at `base` and takes one step for each tier.
+
+    A tier's error adds its square to the variance: each outcome's parameters are scaled down until it does.
+    """
+
+    def __init__(self, base: np.ndarray, tiers: Sequence[Tier], labels: Labels = None) -> None:
+        super().__init__(np.array([base, *(row for tier in tiers for row in (tier.weights, tier.error))]), labels)
+        self.batch_shape = ()
+        self.base, self.tiers = self._parameter[0], _tiers(self._parameter, tiers)
+
+    def mean(self) -> np.ndarray:
+        """The expected probabilities."""
+        return self._moments[0].copy()
+
+    def var(self) -> np.ndarray:
+        """The variance of each probability."""
+        return self._moments[1].copy()
+
+    def predictive(self) -> Categorical:
+        """The distribution of the next outcome."""
+        return Categorical(self.mean(), labels=self.labels)
+
+    def marginal(self, outcome: Hashable) -> "HierarchicalBeta":
+        """The probability of one outcome."""
+        return self.marginal_at(self._position(outcome))
+
+    def marginal_at(self, position: int, share: float = 1.0) -> "HierarchicalBeta":
+        """The probability of the outcome at a position, or of a part of it that has this share of every parameter."""
+        own, rest = self._against_rest(position)
+        return HierarchicalBeta(self._with(np.stack([share * own, rest + (1 - share) * own], axis=-1), None))
+
+    def rvs(self, size: Size = None, random_state: Seed = None) -> np.ndarray:
+        """Draws of all the probabilities. Where errors differ between outcomes, they follow `marginal` only nearly."""
+        shape, random = draw_shape(size, ()), generator(random_state)
+        x = np.tile(self.base, (*shape, 1))
+        for (weights, strength, _), scale in zip(self.tiers, self._moments[2], strict=True):
+            x = dirichlet_draws(random, shape, np.maximum(scale * (weights + strength * x), SMALLEST)) / scale
+            x /= x.sum(-1, keepdims=True)
+        return x
+
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """The mean and variance, by the law of total variance, and the scale of each tier's parameters."""
+        mean, variance, scales = self.base, np.zeros_like(self.base), []
+        for weights, strength, error in self.tiers:
+            total = weights.sum() + strength
+            mean = (weights + strength * mean) / total
+            widest = np.maximum(mean * others(mean), SMALLEST)
+            worth = np.maximum(1 / (1 / (total + 1) + error**2 / widest) - 1, min(total, 1))
+            variance = (widest + worth * (strength / total) ** 2 * variance) / (worth + 1)
+            scales.append(worth / total)
+        return mean, variance, scales
+
+    def _with(self, parameter: np.ndarray, labels: Labels) -> Self:
+        return type(self)(parameter[0], _tiers(parameter, self.tiers), labels)
+
+    def _describe(self) -> str:
+        return f"{len(self.base)} outcomes, {len(self.tiers)} tiers"
+
+
+def _tiers(rows: np.ndarray, like: Sequence[Tier]) -> list[Tier]:
+    """Base, weights and errors all add up when outcomes merge, so they are the rows of one array."""
+    return list(map(Tier, rows[1::2], (tier.strength for tier in like), rows[2::2]))
+
+
+class HierarchicalBeta(FirstOfTwo):
+    """One probability of a `HierarchicalDirichlet`: a mixture of Betas, over its value at the tier before the last.
+
+    A single Beta with the same variance will not do. The earlier tiers of a rare outcome range over many powers of
+    ten, so its lower tail is far longer.
+    """
+
+    joint: HierarchicalDirichlet
+
+    def __init__(self, joint: HierarchicalDirichlet) -> None:
+        self.joint = joint
+
+    def cdf(self, x: Any) -> Any:
+        """P(X ≤ x)."""
+        x = as_fraction(x, "x")
+        if not self.joint.tiers:
+            return 1.0 * (x >= self.mean())
+        return betainc(*self._mixture, x[..., None]).mean(-1)
+
+    def ppf(self, q: Any) -> Any:
+        """The quantiles q."""
+        return np.vectorize(self._quantile, otypes=[float])(as_fraction(q, "q"))[()]
+
+    def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
+        """The equal-tailed credible interval, stretched to the mean where a very long tail has drawn that outside."""
+        low, high = map(self.ppf, tails(confidence))
+        return np.minimum(low, self.mean()), np.maximum(high, self.mean())
+
+    def __repr__(self) -> str:
+        return f"HierarchicalBeta(mean={self.mean():.3g}, std={self.std():.3g})"
+
+    @cached_property
+    def _mixture(self) -> np.ndarray:
+        """The parameters (a, b) of equally likely Betas.
+
+        Each tier pairs the sorted values of the one before with evenly spread quantiles of its own (array-RQMC,
+        L'Ecuyer et al. 2008). That is deterministic, and far more exact than as many random draws.
+        """
+        spread = (np.arange(POINTS) * STRIDE % POINTS + 0.5) / POINTS
+        x, parameters = self.joint.base[:1], None
+        for (weights, strength, _), scale in zip(self.joint.tiers, self.joint._moments[2], strict=True):
+            if parameters is not None:
+                x = np.sort(beta_quantile(*parameters, spread))
+            parameters = np.maximum(scale[0] * (weights[:, None] + strength * np.stack([x, 1 - x])), SMALLEST)
+        assert parameters is not None
+        return parameters
+
+    def _quantile(self, q: float) -> float:
+        if not self.joint.tiers:
+            return self.mean()
+
+        def surplus(logit: float) -> float:
+            return self.cdf(expit(logit)) - q
+
+        if surplus(LOGITS[0]) >= 0:
+            return 0.0
+        return 1.0 if surplus(LOGITS[1]) <= 0 else expit(brentq(surplus, *LOGITS, xtol=1e-9))
