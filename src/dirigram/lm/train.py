@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from dirigram.errors import InputError
 from dirigram.formats.atomic import check_destination
 from dirigram.lm.checks import whole_number
@@ -29,6 +27,7 @@ def train(
     vocabulary: VocabularySpec = None,
     cutoffs: Sequence[int] | None = None,
     validation: Text | None = None,
+    prior: Any = None,
     classes: bool = False,
     encoding: str = "utf-8",
     field: str = "text",
@@ -43,10 +42,16 @@ def train(
     if smoothing not in SMOOTHINGS:
         raise InputError(f"unknown smoothing {smoothing!r}: choose {', '.join(SMOOTHINGS)}")
     concentrations = check_concentration(concentration, order, smoothing)
-    if validation is not None and not classes and (smoothing == "kneser-ney" or concentrations):
-        raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
     thresholds = check_cutoffs(cutoffs, order)
     splitter = get_tokenizer(tokenizer)
+    frequencies = measure = background = None
+    if prior is not None:
+        from dirigram.lm.prior import check_prior, frequency_base
+
+        conflicts = {"vocabulary": vocabulary is not None, "memory": memory is not None, "classes": classes}
+        splitter, frequencies, measure, background = check_prior(prior, splitter, conflicts)
+    if validation is not None and not (classes or background) and (smoothing == "kneser-ney" or concentrations):
+        raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
     fixed = check_vocabulary(vocabulary, splitter, encoding)
     as_arpa = output is not None and is_arpa_name(output)
     if classes and as_arpa:
@@ -60,12 +65,14 @@ def train(
         words, corpus = read_corpus(pieces, workspace, text_size(text))
         if fixed is not None:
             words, corpus = fix_vocabulary(words, corpus, fixed)
-        held_out = None
+        base = held_out = held_out_text = None
+        if frequencies:
+            words, corpus, base = frequency_base(frequencies, words, corpus, fixed is not None)
         if held_out_pieces is not None:
-            held_out = np.concatenate([np.empty(0, np.uint32), *(words.encode(p.read().data) for p in held_out_pieces)])
+            held_out_text = b"".join(piece.read().data for piece in held_out_pieces)
+            held_out = words.encode(held_out_text)
             if not len(held_out):
                 raise InputError("the validation text has no sentences")
-        base = None
         rule = learn_smoothing(smoothing, corpus, order, base, concentrations, held_out)
         recipe = Recipe(words, splitter, order, rule, base, thresholds, fixed is not None, counts)
         model: LanguageModel
@@ -73,8 +80,12 @@ def train(
             from dirigram.lm.class_training import train_with_classes
 
             model = train_with_classes(recipe, corpus, held_out)
+        elif background:
+            from dirigram.lm.background import BackgroundRecipe
+
+            model = BackgroundRecipe(recipe, background, corpus, held_out_text).estimate(corpus)
         else:
             model = recipe.estimate(corpus, None if as_arpa else output)
-    if (as_arpa or classes) and output:
+    if (as_arpa or classes or background) and output:
         model.save(output)
     return model

@@ -13,25 +13,21 @@ from dirigram.ngram.editing.background import (
     Weights,
     gate_values,
     join,
-    posterior,
     root_parts,
 )
-from dirigram.ngram.editing.merge import Source
 from dirigram.ngram.ids import BOS, UNK
-from dirigram.ngram.table import Table
+from dirigram.ngram.search import ABSENT
 
-_TILT_POWERS = (0.0, 0.4, 0.7, 1.0)
-_TILT_COUNT = 2.0  # a word needs about this many sightings, real or expected, before its tilt moves
-_TILT_TOKENS = 1 << 20  # of the text, at most
 _SHARED_PRECISION = 2.0  # of the Gaussian priors on the weights that all orders share, and on each order's own
-_ORDER_PRECISION = 10.0
+_ORDER_PRECISION = 20.0
+_ROOT_LOGITS = np.array([0, 0, -1, -1, -3])  # where the weights of the root parts start
 
 
 class Fold(NamedTuple):
-    """A table of part of the text. `trained` and `held_out` are token streams in the ids of the union."""
+    """Both sources as they are without some of the text, and that text in the ids of the union."""
 
-    source: Source
-    trained: np.ndarray
+    text: Evidence
+    background: Evidence
     held_out: np.ndarray
 
 
@@ -43,68 +39,40 @@ class _Sample(NamedTuple):
     predictions: np.ndarray  # [order - 1, source]
 
 
-def with_background(text: Source, ids: np.ndarray, background: Source, folds: Iterable[Fold]) -> Table:
-    """Merge the table of the text `ids` with a background, by the weights that predict the folds best."""
-    theirs = Evidence(background)
-    order = max(text.table.order, background.table.order)
-    by_fold = [_samples(fold, theirs, order) for fold in folds]
-    fits = [
-        _fit(_Sample(*(np.concatenate(part, -1) for part in zip(*samples, strict=True))))
-        for samples in zip(*by_fold, strict=True)
-    ]
-    best = min(range(len(fits)), key=lambda index: fits[index][0])
-    tilts = _tilts(text, _surplus(theirs, ids), _TILT_POWERS[best])
-    return posterior((Evidence(text), theirs), tilts, _seen(text, ids), fits[best][1])
+def fit_weights(folds: Iterable[Fold], order: int, open_vocabulary: bool) -> Weights:
+    """The likeliest weights. With no folds, each source is trusted as far as it trusts itself."""
+    samples = [_blank(order, 0), *(_sample(fold, order, open_vocabulary) for fold in folds)]
+    return _fit(_Sample(*(np.concatenate(part, axis=-1) for part in zip(*samples, strict=True))))
 
 
-def _seen(source: Source, ids: np.ndarray) -> np.ndarray:
-    seen = np.zeros(len(source.from_union), bool)
-    seen[ids] = True
-    return seen
+def _blank(order: int, size: int) -> _Sample:
+    features = np.empty((order - 1, FEATURES, size), np.float32)
+    return _Sample(np.empty((ROOT_PARTS, size)), features, np.empty((order - 1, 2, size)))
 
 
-def _surplus(background: Evidence, ids: np.ndarray) -> np.ndarray:
-    """How much more often the text has each word of the background than the background expects."""
-    ids = background.source.from_union.take(ids[:_TILT_TOKENS])
-    expected = background.expected_counts(ids)
-    surplus = (np.bincount(ids, minlength=len(expected)) + _TILT_COUNT) / (expected + _TILT_COUNT)
-    surplus[UNK] = 1
-    return surplus
+def _sample(fold: Fold, order: int, open_vocabulary: bool) -> _Sample:
+    """What the sources say about each held-out token. Words that neither knows count only in an open vocabulary."""
+    text, background, ids = fold
+    known = (text.source.from_union != UNK) | (background.source.from_union != UNK)
+    ids = np.where(known.take(ids), ids, np.uint32(UNK))
+    places = np.flatnonzero((ids != BOS) & ((ids != UNK) | open_vocabulary))
+    words, sample = ids[places], _blank(order, len(places))
+    sample.root[:] = root_parts(text.source, background.source, open_vocabulary)[:, words]
 
-
-def _tilts(text: Source, surplus: np.ndarray, power: float) -> tuple[np.ndarray, np.ndarray]:
-    return np.ones(len(text.to_union), np.float32), np.float32(surplus**power)
-
-
-def _samples(fold: Fold, background: Evidence, order: int) -> list[_Sample]:
-    """The fold's held-out tokens under each power of the tilt. Words that neither source knows are left out."""
-    sources, ids = (Evidence(fold.source), background), fold.held_out
-    seen = _seen(fold.source, fold.trained)
-    known = seen | (background.source.from_union != UNK)
-    places = np.flatnonzero((ids != BOS) & (ids != UNK) & known.take(ids))
-    words = ids[places]
-    root = root_parts(fold.source, background.source, seen)[:, words]
-    matches = []
-    for evidence in sources:
+    def described(evidence: Evidence) -> Iterable[tuple[np.ndarray, ...]]:
         nodes = evidence.source.table.match(evidence.source.from_union.take(ids))
-        matches.append(np.pad(nodes, ((0, order - len(nodes)), (0, 0)), constant_values=-1))
+        nodes = np.pad(nodes, ((0, order - len(nodes)), (0, 0)), constant_values=ABSENT)
+        for contexts, ngrams in zip(nodes[:-1, places - 1], nodes[1:, places], strict=True):
+            together = np.argsort(contexts)
+            parts = evidence.describe(contexts[together], ngrams[together], words[together])
+            yield tuple(part[..., np.argsort(together)] for part in parts)
 
-    def describe(evidence: Evidence, nodes: np.ndarray, tilt: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        contexts, back = np.unique(nodes[k - 1, places - 1], return_inverse=True)
-        return evidence.describe(evidence.masses(contexts, tilt)[:, back], nodes[k, places], words, tilt)
-
-    surplus, samples = _surplus(background, fold.trained), []
-    for power in _TILT_POWERS:
-        parts = list(zip(sources, matches, _tilts(fold.source, surplus, power), strict=True))
-        sample = _Sample(root, np.empty((order - 1, FEATURES, len(words))), np.empty((order - 1, 2, len(words))))
-        for k in range(1, order):
-            sample.features[k - 1], sample.predictions[k - 1] = join([describe(*part, k) for part in parts])
-        samples.append(sample)
-    return samples
+    for k, both in enumerate(zip(described(text), described(background), strict=True)):
+        sample.features[k], sample.predictions[k] = join(*both)
+    return sample
 
 
-def _fit(sample: _Sample) -> tuple[float, Weights]:
-    """The likeliest weights and their cost. With no data, each source is trusted as far as it trusts itself."""
+def _fit(sample: _Sample) -> Weights:
     from scipy.optimize import minimize
 
     shape = (len(sample.features) + 1, 2, FEATURES)  # first the shared weights, then each order's own
@@ -113,7 +81,7 @@ def _fit(sample: _Sample) -> tuple[float, Weights]:
     scale = max(sample.root.shape[1], 1)
 
     def unpack(point: np.ndarray) -> Weights:
-        root, gates = np.exp(point[:ROOT_PARTS] + [0, 0, -1, -1, -3]), point[ROOT_PARTS:].reshape(shape)
+        root, gates = np.exp(point[:ROOT_PARTS] + _ROOT_LOGITS), point[ROOT_PARTS:].reshape(shape)
         return Weights(root / root.sum(), np.eye(FEATURES)[ODDS] + gates[0] + gates[1:])
 
     def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -124,7 +92,7 @@ def _fit(sample: _Sample) -> tuple[float, Weights]:
     result = minimize(
         cost, np.zeros(len(precision)), jac=True, method="L-BFGS-B", options={"maxiter": 100, "ftol": 1e-6}
     )
-    return result.fun, unpack(result.x)
+    return unpack(result.x)
 
 
 def _log_likelihood(weights: Weights, sample: _Sample) -> tuple[float, Weights]:

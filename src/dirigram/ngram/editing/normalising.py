@@ -19,7 +19,7 @@ def normalised(trie: Trie, logp: np.ndarray, links: np.ndarray) -> Table:
     """The table with these listed probabilities. Where no back-off weight can help, `logp` is rescaled in place."""
     unigrams = logp[: trie.starts[1]]
     unigrams[BOS] = NEVER
-    unigrams[BOS + 1 :] -= np.log10(np.sum(10.0 ** unigrams[BOS + 1 :].astype(np.float64)))
+    unigrams[BOS + 1 :] -= np.log10(np.sum(linear(unigrams[BOS + 1 :])))
     backoff = np.zeros(len(trie.child) - 1, np.float32)
     fit = partial(_fit_backoffs, frozen(trie.child), frozen(links), logp, backoff)
     for order in range(1, trie.order):
@@ -27,11 +27,17 @@ def normalised(trie: Trie, logp: np.ndarray, links: np.ndarray) -> Table:
     return Table(trie, logp, backoff)
 
 
+def linear(logp: np.ndarray) -> np.ndarray:
+    """Probabilities in float64, by way of the natural exponential, for which NumPy has vector code."""
+    values = np.multiply(logp, _LN10, dtype=np.float64)
+    return np.exp(values, out=values)
+
+
 def own_probabilities(table: Table, links: np.ndarray) -> np.ndarray:
     """P(w | u) - backoff(u) P(w | shorter u) for each n-gram: what interpolation keeps for it. For unigrams, P(w)."""
     trie = table.trie
     own = np.empty(len(trie.word), np.float32)
-    own[: trie.starts[1]] = 10.0 ** table.logp[: trie.starts[1]].astype(np.float64)
+    own[: trie.starts[1]] = linear(table.logp[: trie.starts[1]])
     own[BOS] = 0
     fill = partial(_fill_own, *map(frozen, (trie.child, links, table.logp, table.backoff)), own)
     for order in range(1, trie.order):

@@ -6,15 +6,13 @@ With the rejected draws as hidden data, expectation maximisation lowers the rela
 order is a problem of its own.
 """
 
-import math
-
 import numpy as np
 
 from dirigram.jit import kernel
 from dirigram.ngram.editing.marginals import Marginals
-from dirigram.ngram.editing.normalising import children, normalised, prefetch_suffix
-from dirigram.ngram.ids import NEVER
+from dirigram.ngram.editing.normalising import children, linear, normalised, prefetch_suffix
 from dirigram.ngram.links import suffix_links
+from dirigram.ngram.smoothing.rule import log10
 from dirigram.ngram.table import Table, Trie, frozen
 from dirigram.threads import parallel_map
 
@@ -35,7 +33,7 @@ def refitted(trie: Trie, logp: np.ndarray, target: Marginals) -> Table:
             bounds, weights = frozen(np.array([0, last], child.dtype)), np.ones(1, np.float32)
         else:
             bounds, weights = child[starts[order - 2] : first + 1], target.context[starts[order - 2] : first]
-        probability = np.exp(logp[first:last] * math.log(10), dtype=np.float64)
+        probability = linear(logp[first:last])
         used = target.joint[first:last].astype(np.float64)
         escapes = np.zeros(last - first if order < top else 0, np.float32)
         _count_uses(child, links, target.context, target.joint, used, escapes, first)
@@ -43,7 +41,7 @@ def refitted(trie: Trie, logp: np.ndarray, target: Marginals) -> Table:
         for _ in range(_STEPS if order < top else 1):
             _count_rejections(child, links, escapes, probability, rejections, first)
             _reestimate(bounds, weights, target.joint, used, rejections, probability, first)
-        logp[first:last] = np.log10(np.maximum(probability, 10.0**NEVER, out=probability), out=probability)
+        logp[first:last] = log10(probability)
 
     for _ in parallel_map(refit, range(1, top + 1), threads=min(2, top)):
         pass

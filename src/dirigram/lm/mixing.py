@@ -1,0 +1,133 @@
+"""`dirigram.mix`: linear interpolation of back-off models, as one back-off model."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from dirigram.errors import InputError
+from dirigram.lm.backoff import BackoffModel
+from dirigram.lm.model import LanguageModel
+from dirigram.ngram.editing.merge import Source, merge
+from dirigram.ngram.editing.normalising import linear
+from dirigram.ngram.ids import BOS, UNK
+from dirigram.ngram.smoothing.rule import log10
+from dirigram.text.reading import Piece, Text, split_text
+from dirigram.text.tokenizers import Tokenizer
+from dirigram.text.vocabulary import Vocabulary, VocabularyBuilder
+from dirigram.threads import parallel_map
+
+_SUM_TOLERANCE = 1e-4
+_TUNING_STEPS = 500
+_TUNING_TOLERANCE = 1e-6
+
+
+def mix(
+    models: Iterable[LanguageModel],
+    weights: Sequence[float] | None = None,
+    tune: Text | None = None,
+    *,
+    encoding: str = "utf-8",
+    field: str = "text",
+) -> BackoffModel:
+    """Interpolate models with the given `weights`, with those that suit the text `tune`, or else equally."""
+    parts = _checked(models)
+    if weights is not None and tune is not None:
+        raise InputError("give weights or a text to tune them on, not both")
+    if tune is not None:
+        weights = tuned_weights(parts, tune, encoding=encoding, field=field)
+    shares = _checked_weights(weights, len(parts))
+    tokenizer = common_tokenizer(part.tokenizer for part in parts)
+    words, sources = _sources(parts)
+
+    def blend(scores: Iterable[np.ndarray]) -> np.ndarray:
+        return log10(np.sum([share * linear(logp) for share, logp in zip(shares, scores, strict=True)], axis=0))
+
+    unigrams = blend(source.unigrams() for source in sources)
+    table = merge(sources, unigrams, lambda _order, _words, opinions, _shorter: blend(each.logp for each in opinions))
+    return BackoffModel(words, tokenizer, table)
+
+
+def tuned_weights(
+    models: Iterable[LanguageModel], text: Text, *, encoding: str = "utf-8", field: str = "text"
+) -> list[float]:
+    """The weights under which a text is likeliest, by expectation maximisation, over the words that a model knows."""
+    parts = _checked(models)
+    pieces = split_text(text, common_tokenizer(part.tokenizer for part in parts), encoding=encoding, field=field)
+    words, sources = _sources(parts)
+
+    def likelihoods(piece: Piece) -> np.ndarray:
+        ids = words.encode(piece.read().data)
+        scores = np.compress((ids != BOS) & (ids != UNK), [source.score(ids) for source in sources], axis=1)
+        return linear(scores - scores.max(axis=0))
+
+    likelihood = np.concatenate([np.empty((len(parts), 0)), *parallel_map(likelihoods, pieces)], axis=1)
+    if not likelihood.size:
+        raise InputError("the text to tune on has no sentences")
+    weights = np.full(len(parts), 1 / len(parts))
+    for _ in range(_TUNING_STEPS):
+        credit = np.einsum("mn,n->m", likelihood, 1 / np.einsum("m,mn->n", weights, likelihood))
+        weights, before = weights * credit / likelihood.shape[1], weights
+        if np.abs(weights - before).max() < _TUNING_TOLERANCE:
+            break
+    return weights.tolist()
+
+
+def as_backoff(model: Any, purpose: str) -> BackoffModel:
+    if isinstance(model, BackoffModel):
+        return model
+    if isinstance(model, LanguageModel):
+        hint = "; its .backoff is one" if hasattr(model, "backoff") else ""
+        raise InputError(f"{purpose} needs a plain back-off model, not one of the kind {model.kind!r}{hint}")
+    raise InputError(f"{purpose} needs a language model, such as dirigram.load gives, not {model!r:.80}")
+
+
+def common_tokenizer(tokenizers: Iterable[Tokenizer]) -> Tokenizer:
+    """ARPA files do not name their tokenizer, so the default one gives way to another."""
+    chosen = default = Tokenizer()
+    for tokenizer in tokenizers:
+        if tokenizer not in (default, chosen):
+            if chosen != default:
+                raise InputError(f"the models split text differently: by {chosen.name} and by {tokenizer.name}")
+            chosen = tokenizer
+    return chosen
+
+
+def united(vocabularies: Iterable[Vocabulary]) -> Vocabulary:
+    builder = VocabularyBuilder()
+    for vocabulary in vocabularies:
+        builder.add(vocabulary)
+    return builder.build()
+
+
+def source_in(words: Vocabulary, model: BackoffModel) -> Source:
+    """The model as seen from a vocabulary that holds its own."""
+    return Source(model.table, words.find(model.words), len(words))
+
+
+def _sources(models: Sequence[BackoffModel]) -> tuple[Vocabulary, list[Source]]:
+    words = united(model.words for model in models)
+    return words, [source_in(words, model) for model in models]
+
+
+def _checked(models: Any) -> list[BackoffModel]:
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        raise InputError("mix takes a list of models, as in mix([a, b])")
+    parts = [as_backoff(model, "mixing") for model in models]
+    if not parts:
+        raise InputError("there are no models to mix")
+    return parts
+
+
+def _checked_weights(weights: Any, count: int) -> np.ndarray:
+    if weights is None:
+        return np.full(count, 1 / count)
+    values = list(weights) if isinstance(weights, Iterable) else [weights]
+    if len(values) != count:
+        raise InputError(f"give one weight for each of the {count} models, not {len(values)}")
+    if not all(isinstance(value, Real) and 0 <= float(value) <= 1 for value in values):
+        raise InputError(f"a weight must be a number from 0 to 1, not {weights!r}")
+    if abs(sum(values) - 1) > _SUM_TOLERANCE:
+        raise InputError(f"the weights must sum to 1, not to {float(sum(values)):.6g}")
+    return np.array(values, np.float64) / float(sum(values))

@@ -1,0 +1,115 @@
+"""What `train(prior=...)` takes, and word frequencies as the prior mean of the unigrams."""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dirigram.distributions.base_measure import BaseMeasure
+from dirigram.distributions.categorical import Categorical
+from dirigram.errors import InputError
+from dirigram.lm.backoff import BackoffModel
+from dirigram.lm.loading import load_language_model
+from dirigram.lm.mixing import as_backoff, common_tokenizer, united
+from dirigram.lm.model import FilePath, LanguageModel
+from dirigram.ngram.ids import BOS, EOS, UNK
+from dirigram.text.files import read_lines
+from dirigram.text.sentences import token_string
+from dirigram.text.tokenizers import Tokenizer
+from dirigram.text.vocabulary import Vocabulary
+from dirigram.training.corpus import Corpus
+
+
+class Frequencies(NamedTuple):
+    words: Vocabulary
+    weights: np.ndarray  # by id; 0 for a special word that the list lacks
+
+
+class Prior(NamedTuple):
+    """The tokenizer to train with, and one of the three kinds of prior."""
+
+    tokenizer: Tokenizer
+    frequencies: Frequencies | None = None
+    measure: BaseMeasure | None = None
+    background: BackoffModel | None = None
+
+
+def check_prior(prior: Any, tokenizer: Tokenizer, conflicts: Mapping[str, bool]) -> Prior:
+    """`conflicts` says, for each option that cannot go with a language model as the prior, whether it is set."""
+    if isinstance(prior, str | os.PathLike):
+        prior = _read(prior)
+    if isinstance(prior, LanguageModel):
+        for option in filter(conflicts.get, conflicts):
+            raise InputError(f"{option}= (--{option}) cannot be combined with a language model as the prior")
+        return Prior(common_tokenizer([tokenizer, prior.tokenizer]), background=as_backoff(prior, "a prior"))
+    if isinstance(prior, Categorical) and prior.labels and prior.p.ndim == 1:
+        prior = dict(zip(prior.labels, prior.p.tolist(), strict=True))
+    if isinstance(prior, Mapping):
+        return Prior(tokenizer, frequencies=_frequencies(prior, tokenizer))
+    if isinstance(prior, BaseMeasure) and isinstance(prior.rvs(random_state=0), str):
+        return Prior(tokenizer, measure=prior)
+    raise InputError(
+        "a prior is a mapping from word to frequency, a base measure over strings such as a MarkovChain, "
+        f"or a language model, not {prior!r:.80}"
+    )
+
+
+def end_share(corpus: Corpus) -> float:
+    """The share of the text's tokens that end a sentence."""
+    return float(corpus.counts[EOS] / corpus.counts[BOS + 1 :].sum())
+
+
+def frequency_base(
+    prior: Frequencies, words: Vocabulary, corpus: Corpus, fixed_vocabulary: bool
+) -> tuple[Vocabulary, Corpus, np.ndarray]:
+    """The vocabulary with the list's words added, the text in it, and the prior mean of each word.
+
+    Words that the list lacks share the mass of `<unk>` with it. If the list has no `<unk>`, the mass set aside is their
+    share of the text's distinct words. A fixed vocabulary gains no words: the others' mass goes to `<unk>`.
+    """
+    if not fixed_vocabulary:
+        old_size, words = len(words), united([words, prior.words])
+        corpus = corpus.mapped(np.arange(old_size), len(words))
+    base = np.bincount(words.find(prior.words), prior.weights / prior.weights.sum(), len(words))
+    lacking = base == 0
+    lacking[BOS], lacking[EOS], lacking[UNK] = False, False, True
+    if not base[UNK]:
+        seen = corpus.counts[UNK + 1 :] > 0
+        aside = (np.count_nonzero(seen & lacking[UNK + 1 :]) + 1) / (np.count_nonzero(seen) + 2)
+        base *= 1 - aside
+        base[UNK] = aside
+    base[lacking] = base[UNK] / np.count_nonzero(lacking)
+    if not base[EOS]:
+        base *= 1 - end_share(corpus)
+        base[EOS] = end_share(corpus)
+    return words, corpus, base
+
+
+def _frequencies(listed: Mapping[Any, Any], tokenizer: Tokenizer) -> Frequencies:
+    for word, weight in listed.items():
+        if not (isinstance(weight, Real) and 0 <= weight < math.inf):
+            raise InputError(f"the prior frequency of {word!r:.80} must be a number, 0 or more, not {weight!r:.80}")
+    spellings = [token_string(word, tokenizer) for word, weight in listed.items() if weight]
+    words = Vocabulary.from_words(spellings)
+    weights = np.bincount(words.find(spellings), [float(weight) for weight in listed.values() if weight], len(words))
+    weights[BOS] = 0  # it is never predicted
+    if not weights.any():
+        raise InputError("the prior lists no word with a frequency above 0")
+    return Frequencies(words, weights / weights.max())
+
+
+def _read(path: FilePath) -> LanguageModel | BaseMeasure:
+    """A model file, or a Markov chain as the JSON of its `to_tree`."""
+    if not os.fspath(path).lower().endswith(".json"):
+        return load_language_model(path)
+    from dirigram.processes.markov_chain import MarkovChain
+
+    text = "\n".join(read_lines(path))
+    try:
+        return MarkovChain.from_tree(json.loads(text))
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is not a Markov chain as MarkovChain.to_tree gives it ({error!r:.200})") from None
