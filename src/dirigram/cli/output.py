@@ -9,6 +9,8 @@ from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
+json_text = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def printable(text: str) -> str:
     """Text with its control characters escaped, so that a terminal shows them and does not obey them."""
@@ -47,7 +49,7 @@ def _finite(value: Any) -> Any:
 
 def json_line(value: Any) -> str:
     """One line of strict JSON, which has no infinity or NaN: they become null."""
-    return json.dumps(_finite(value), ensure_ascii=False) + "\n"
+    return json_text(_finite(value)) + "\n"
 
 
 def _shown(value: Any) -> str:

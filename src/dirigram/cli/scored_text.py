@@ -1,6 +1,5 @@
 """The output of ``dirigram score``. Each piece of the input is read, scored and formatted on a worker."""
 
-import json
 import math
 import os
 import sys
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirigram.cli.output import json_line
+from dirigram.cli.output import json_text
 from dirigram.errors import InputError
 from dirigram.lm.distributing import model_map
 from dirigram.lm.evaluation import sentence_sums
@@ -72,17 +71,28 @@ def _plain_lines(text: Encoded, logp: np.ndarray, layout: Layout) -> str:
     return "".join(patterns[np.minimum(text.ids, UNK)].tolist()) % tuple(values)
 
 
+def _json_numbers(values: np.ndarray) -> list[str]:
+    """Each number as JSON. One call of the encoder for all is several times faster than one for each."""
+    return json_text(np.where(np.isfinite(values), values, np.array(None)).tolist())[1:-1].split(", ")
+
+
 def _json_lines(text: Encoded, logp: np.ndarray, layout: Layout) -> str:
     starts = np.flatnonzero(text.ids == BOS)
     sums, lengths = sentence_sums(text.ids, logp), np.diff(starts, append=len(logp)) - 1
     oov = np.add.reduceat(text.ids == UNK, starts, dtype=np.int64)
-    columns = {"score": sums, "perplexity": _perplexities(sums, lengths), "tokens": lengths, "oov": oov}
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)]
+    columns = list(map(_json_numbers, (sums, _perplexities(sums, lengths), lengths, oov)))
+    pattern = '{"score": %s, "perplexity": %s, "tokens": %s, "oov": %s'
     if layout.words:
-        pairs = list(zip(_tokens(text), _surprisals(logp), strict=True))
-        for row, start in zip(rows, starts.tolist(), strict=True):
-            row["surprisals"] = pairs[start + 1 : start + 1 + row["tokens"]]
-    return "".join(map(json_line, rows))
+        pattern += ', "surprisals": %s'
+        columns.append(_json_surprisals(text, logp, text.ids != BOS, starts))
+    return "".join(map((pattern + "}\n").__mod__, zip(*columns, strict=True)))
+
+
+def _json_surprisals(text: Encoded, logp: np.ndarray, wanted: np.ndarray, starts: np.ndarray) -> list[str]:
+    """A list of the wanted tokens and their surprisals for each stretch of ids, of which `starts` are the first."""
+    shown = np.flatnonzero(wanted)
+    pairs = list(zip(map(_tokens(text).__getitem__, shown.tolist()), _surprisals(logp[shown]), strict=True))
+    return [json_text(pairs[start:end]) for start, end in pairwise([*np.searchsorted(shown, starts), len(shown)])]
 
 
 def _perplexities(logp: np.ndarray, tokens: np.ndarray) -> np.ndarray:
@@ -90,13 +100,11 @@ def _perplexities(logp: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         return 10.0 ** (-logp / tokens)
 
 
-def _with_fields(line: bytes, record: dict[str, Any], added: dict[str, Any]) -> bytes:
-    """The record's own bytes are kept unless it has one of the fields already, so its numbers keep their spelling."""
-    if record.keys().isdisjoint(added):
-        return b"%b, %b" % (line.rstrip()[:-1], json_line(added)[1:].encode())
-    return (
-        json.dumps(record | json.loads(json_line(added)), ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
-    )
+def _without(line: bytes, record: dict[str, Any], names: list[str]) -> bytes:
+    """A record's own bytes are kept unless a field must go, so that its numbers keep their spelling."""
+    if record.keys().isdisjoint(names):
+        return line.rstrip()
+    return json_text({key: record[key] for key in record if key not in names}).encode(errors="backslashreplace")
 
 
 def _record_lines(text: Encoded, logp: np.ndarray, layout: Layout) -> bytes:
@@ -107,15 +115,18 @@ def _record_lines(text: Encoded, logp: np.ndarray, layout: Layout) -> bytes:
     lengths = np.diff(starts, append=len(logp))
     sums = np.where(counted, sentence_sums(text.ids, logp), 0.0)
     perplexities = _perplexities(np.add.reduceat(sums, firsts), np.add.reduceat(counted * (lengths - 1), firsts))
-    added: list[dict[str, Any]] = [{layout.output_field: perplexity} for perplexity in perplexities.tolist()]
+    names, values = [layout.output_field], _json_numbers(perplexities)
     if layout.words:
-        shown = np.flatnonzero(np.repeat(counted, lengths) & (text.ids != BOS))
-        pairs = list(zip(map(_tokens(text).__getitem__, shown.tolist()), _surprisals(logp[shown]), strict=True))
-        bounds = pairwise([*np.searchsorted(shown, starts[firsts]), len(shown)])
-        for fields, (start, end) in zip(added, bounds, strict=True):
-            fields["surprisals"] = pairs[start:end]
-    records = zip(text.records or (), added, strict=True)
-    return b"".join(_with_fields(line, record, fields) for (_, line, record), fields in records)
+        names.append("surprisals")
+        lists = _json_surprisals(text, logp, np.repeat(counted, lengths) & (text.ids != BOS), starts[firsts])
+        values = [f'{value}, "surprisals": {pairs}' for value, pairs in zip(values, lists, strict=True)]
+    key, records = json_text(layout.output_field).encode(), zip(text.records or (), values, strict=True)
+    return b"".join(
+        [
+            b"%b, %b: %b}\n" % (_without(line, record, names)[:-1], key, value.encode())
+            for (_, line, record), value in records
+        ]
+    )
 
 
 def _formatted(text: Encoded, logp: np.ndarray, layout: Layout) -> tuple[bytes, int]:
@@ -184,8 +195,8 @@ def scored_text(
     """The lines to write for the files `texts`, in order."""
     for path in texts:
         check_readable(path)
-    if layout.output_field == field:
-        raise InputError(f"--output-field {field} would overwrite the text")
+    if field == layout.output_field or (layout.words and field == "surprisals"):
+        raise InputError(f"the result would overwrite the text in the field {field!r}; see --output-field")
     pieces = (
         piece
         for source, path in enumerate(texts)

@@ -61,4 +61,4 @@ def record_sentences(content: str | list[Any]) -> list[Sentence]:
         return content if content and isinstance(content[0], list) else [content]
     if "\r" in content:
         content = content.replace("\r\n", "\n").replace("\r", "\n")
-    return [*content.split("\n")]
+    return list(content.split("\n"))
