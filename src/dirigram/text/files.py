@@ -217,7 +217,13 @@ def read_chunks(path: FilePath, encoding: str, size: int = CHUNK_BYTES, eager: b
     return byte_ranges(path, size) if is_plain(path, encoding) else stream_chunks(path, encoding, size, eager)
 
 
-def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
-    """The lines of any file, without their line ends. Those of a pipe come as soon as they arrive."""
+def read_line_runs(path: FilePath, encoding: str = "utf-8") -> Iterator[list[str]]:
+    """The lines of any file, without their line ends, a chunk at a time. Those of a pipe come as they arrive."""
     for chunk in read_chunks(path, encoding, eager=True):
-        yield from clean_lines(chunk).decode().split("\n")[:-1]
+        yield clean_lines(chunk).decode().split("\n")[:-1]
+
+
+def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
+    """The lines of `read_line_runs`, one by one."""
+    for lines in read_line_runs(path, encoding):
+        yield from lines

@@ -1,0 +1,1 @@
+"""Part-of-speech tagging, and the emission model that the parser shares."""

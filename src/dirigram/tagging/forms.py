@@ -1,0 +1,30 @@
+"""A token as the tagger generates it: a folded word, and the case that it is written in."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dirigram.errors import InputError
+
+BOUNDARY_CASE, LOWER, CAPITALISED, UPPER, MIXED, UNCASED = range(CASES := 6)
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+
+
+def _case(form: str) -> int:
+    if form[0].isupper():
+        return UPPER if len(form) > 1 and form.isupper() else CAPITALISED
+    return UNCASED if form.lower() == form else UPPER if form.isupper() else MIXED
+
+
+def fold(forms: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The forms in lower case with 0 for every digit, and the case of each. All are folded as one string, for speed."""
+    try:
+        text = "\n".join(forms).replace("İ", "I").lower()  # "İ" alone has two characters in lower case
+    except TypeError:
+        token = next(form for form in forms if not isinstance(form, str))
+        raise InputError(f"a word is a str, not {type(token).__name__}: {token!r:.60}") from None
+    words = text.encode(errors="surrogatepass").translate(_ZEROS).decode(errors="surrogatepass").split("\n")
+    if forms and (len(words) != len(forms) or not all(words)):
+        token = next(form for form in forms if not form or "\n" in form)
+        raise InputError(f"the word {token!r:.60} " + ("holds a line break" if token else "is empty"))
+    return words[: len(forms)], np.array([LOWER if form.islower() else _case(form) for form in forms], np.int64)

@@ -1,0 +1,172 @@
+"""The hidden Markov model behind the tagger. Tags are numbers here; docs/tagger.md gives the formulas."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain, repeat
+from typing import Any, Self
+
+import numpy as np
+
+from dirigram.ngram.estimate import estimate_events
+from dirigram.ngram.ids import UNK
+from dirigram.ngram.smoothing.fixed import FixedPitmanYor
+from dirigram.ngram.table import Table
+from dirigram.tagging.decoding import Factors, Lattice, best_tags, choose_candidates, state_posteriors
+from dirigram.tagging.emissions import FIRST_TAG, Emissions, first_word_id, number_strings
+from dirigram.tagging.forms import BOUNDARY_CASE, CASES, fold
+from dirigram.tagging.interpolation import interpolated
+from dirigram.threads import parallel_map
+
+Sentences = Sequence[Sequence[str]]
+
+_TRANSITIONS = FixedPitmanYor(discount=(0.8,) * 4, concentration=(5.0,) * 4)
+_CASES = FixedPitmanYor(discount=(0.75,) * 3, concentration=(1.0,) * 3)
+_CANDIDATES = 8  # the most tags that a word may have
+_CUTOFF = 2e-3  # a candidate's least probability without context, relative to the best one's
+_BEAM = 3e-3
+_CELLS = 1 << 18  # (word, tag) pairs priced at a time
+
+
+def _inside(sentences: Sentences) -> np.ndarray:
+    """Which tokens are words, when a boundary token stands before and after each sentence."""
+    ends = np.cumsum([0, *map(len, sentences)]) + np.arange(len(sentences) + 1)
+    inside = np.ones(ends[-1] + 1, bool)
+    inside[ends] = False
+    return inside
+
+
+def _spread(values: np.ndarray, inside: np.ndarray, at_boundary: int) -> np.ndarray:
+    stream = np.full(len(inside), at_boundary, np.int64)
+    stream[inside] = values
+    return stream
+
+
+def _uniform(ids: range, size: int) -> np.ndarray:
+    base = np.zeros(size)
+    base[ids] = 1 / len(ids)
+    return base
+
+
+class HiddenMarkovModel:
+    def __init__(self, forms: list[str], transitions: Table, emissions: Emissions, cases: np.ndarray) -> None:
+        self.forms = forms
+        self.transitions, self.emissions, self.cases = transitions, emissions, np.array(cases, np.float32, order="C")
+        self.tag_count = emissions.tag_count
+        self.boundary = FIRST_TAG + self.tag_count
+        sizes = transitions.vocabulary_size, transitions.order, cases.shape
+        if not forms or sizes != (emissions.table.vocabulary_size, 4, (CASES, self.boundary, CASES)):
+            raise ValueError("the parts of the tagger disagree in size")
+
+    @classmethod
+    def train(cls, sentences: Sentences, tags: np.ndarray, tag_count: int) -> Self:
+        """`tags` has the tag of each word of the sentences."""
+        forms, places = number_strings(list(chain.from_iterable(sentences)))
+        folded, form_cases = fold(forms)
+        words, form_words = number_strings(folded)
+        inside, boundary, first_word = _inside(sentences), FIRST_TAG + tag_count, first_word_id(tag_count)
+        word, tag = (
+            _spread(form_words[places] + first_word, inside, boundary),
+            _spread(tags + FIRST_TAG, inside, boundary),
+        )
+        case = _spread(form_cases[places], inside, BOUNDARY_CASE) + first_word
+
+        def transitions() -> Table:
+            second_last = np.where(inside, np.roll(tag, 1), boundary)
+            rows, size = np.column_stack([second_last[:-1], word[:-1], tag[:-1], tag[1:]]), first_word + len(words)
+            return estimate_events(rows, None, size, _TRANSITIONS, _uniform(range(FIRST_TAG, first_word), size))
+
+        def emissions() -> Emissions:
+            rows = np.column_stack([word[:-1], tag[:-1], tag[1:], word[1:]])[inside[1:]]
+            return Emissions.from_rows(words, rows, tag_count)
+
+        def cases() -> np.ndarray:
+            rows, size = np.column_stack([case[:-1], tag[1:], case[1:]])[inside[1:]], first_word + CASES
+            table = estimate_events(rows, None, size, _CASES, _uniform(range(first_word + 1, size), size))
+            cells = np.indices((CASES, boundary, CASES)).reshape(3, -1).T + np.array([first_word, 0, first_word])
+            return 10 ** table.conditional(cells).reshape(CASES, boundary, CASES)
+
+        parts: list[Any] = list(parallel_map(lambda estimate: estimate(), [emissions, transitions, cases]))
+        return cls(forms, parts[1], parts[0], parts[2])
+
+    @cached_property
+    def factors(self) -> Factors:
+        return Factors(interpolated(self.transitions), interpolated(self.emissions.table), self.cases, self.boundary)
+
+    def _lattice_of(self, forms: Sequence[str], exact: bool) -> Lattice:
+        """Tags are ranked by a word's count with them, plus about the number of tables that the prior gives it."""
+        words, cases = fold(forms)
+        ids, most = self.emissions.ids(words), self.tag_count if exact else min(_CANDIDATES, self.tag_count)
+        customers = (self.emissions.types / self.emissions.new_word_share).astype(np.float32)
+        width, best = np.empty(len(words), np.int64), np.zeros((len(words), most), np.int32)
+        kept = np.empty(best.shape, np.float32)
+        for start in range(0, len(words), size := max(1, _CELLS // self.tag_count)):
+            part = slice(start, start + size)
+            logp, counts = self.emissions.prices(words[part], ids[part])
+            logp -= np.where(ids[part] == UNK, logp.max(axis=1), 0)[:, None]  # a long spelling would underflow
+            likelihood = np.exp(logp.astype(np.float32))
+            choose_candidates(counts + customers * likelihood, 0.0 if exact else _CUTOFF, width[part], best[part])
+            kept[part] = np.take_along_axis(likelihood, best[part], axis=1)
+        return Lattice(ids, cases, width, best + np.int32(FIRST_TAG), kept)
+
+    @cached_property
+    def _known(self) -> tuple[dict[str, int], Lattice]:
+        """The training forms, ready for use."""
+        return dict(zip(self.forms, range(len(self.forms)), strict=True)), self._lattice_of(self.forms, exact=False)
+
+    def prepare(self) -> None:
+        """Build what decoding needs now, so that threads do not each build it."""
+        _ = self.factors, self._known
+
+    def places(self, tokens: list[str]) -> np.ndarray:
+        """Each token's place among the training forms, or -1."""
+        try:
+            return np.fromiter(map(self._known[0].get, tokens, repeat(-1)), np.int64, len(tokens))
+        except TypeError:
+            fold(tokens)  # names the token that is no string
+            raise
+
+    def lattice(self, sentences: Sentences, exact: bool) -> Lattice:
+        tokens, inside = list(chain.from_iterable(sentences)), _inside(sentences)
+        if exact:
+            lattice = self._lattice_of([" ", *tokens], exact).take(np.cumsum(inside))
+        else:
+            places = self.places(tokens)
+            lattice = self._known[1].take(_spread(places, inside, 0))
+            if len(unseen := np.flatnonzero(places < 0)):
+                rows, spelled = np.flatnonzero(inside)[unseen], [tokens[place] for place in unseen.tolist()]
+                for array, values in zip(lattice, self._lattice_of(spelled, exact), strict=True):
+                    array[rows] = values
+        ends = np.flatnonzero(~inside)
+        lattice.word[ends] = lattice.tags[ends, 0] = self.boundary
+        lattice.case[ends], lattice.width[ends] = BOUNDARY_CASE, 1
+        return lattice
+
+    def best(self, lattice: Lattice, exact: bool) -> np.ndarray:
+        """The tags of all the lattice's words."""
+        path = best_tags(self.factors, lattice, 0.0 if exact else _BEAM)
+        return path[path != self.boundary] - FIRST_TAG
+
+    def posteriors(self, words: Sequence[str], exact: bool) -> np.ndarray:
+        """[word, tag]: P(tag | the whole sentence)."""
+        lattice = self.lattice([words], exact)
+        result = np.zeros((len(words), self.tag_count))
+        for row, tags, states in zip(result, lattice.tags[1:], state_posteriors(self.factors, lattice), strict=False):
+            row[tags[: states.shape[1]] - FIRST_TAG] = states.sum(axis=0)
+        return result
+
+    def next_tag(self, last_word: str | None, tags: Sequence[int]) -> np.ndarray:
+        """The probability of each tag, and last of the sentence end, after some tags at the start of a sentence."""
+        second_last, last = [self.boundary, self.boundary, *(FIRST_TAG + tag for tag in tags)][-2:]
+        word = self.boundary if not tags else self.emissions.ids(fold([last_word])[0])[0] if last_word else UNK
+        state = self.transitions.state([second_last, int(word), last])
+        probabilities = self.transitions.distribution(state)[FIRST_TAG : self.boundary + 1]
+        return probabilities / probabilities.sum()
+
+    def to_tree(self) -> dict[str, Any]:
+        tables = {"transitions": self.transitions.to_tree(), "emissions": self.emissions.to_tree()}
+        return {"forms": self.forms, **tables, "cases": self.cases}
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self:
+        transitions, emissions = Table.from_tree(tree["transitions"]), Emissions.from_tree(tree["emissions"])
+        return cls(tree["forms"], transitions, emissions, tree["cases"])

@@ -1,0 +1,181 @@
+"""`dirigram.Tagger`."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+
+from dirigram.errors import InputError
+from dirigram.formats.conllu import TAG_COLUMNS
+from dirigram.formats.container import Tree, read_model, refusing_damage, write_model
+from dirigram.tagging.emissions import number_strings
+from dirigram.tagging.markov import HiddenMarkovModel
+from dirigram.tagging.treebanks import Treebank, read_treebank
+from dirigram.text.files import FilePath, check_readable
+from dirigram.text.tokenizers import Tokenizer
+from dirigram.threads import parallel_map
+
+Sentence = str | Sequence[str]
+
+MAX_TAGS = 5000
+MAX_EXACT_TAGS = 128  # the exact search takes the cube of this in steps for each word
+_BATCH = 1 << 12  # tokens for one thread at a time
+_END = "</s>"
+
+
+@dataclass(frozen=True)
+class TaggerEvaluation:
+    accuracy: float
+    accuracy_unknown: float | None  # on the tokens whose exact form is not in the training data; None if there are none
+    tokens: int
+    unknown: int
+    sentences: int
+
+
+class Tagger:
+    """A part-of-speech tagger: a trigram hidden Markov model under hierarchical Pitman-Yor priors.
+
+    It is immutable, and safe to pickle and to share between threads. A sentence is a list of words, or a string that
+    is split at whitespace.
+    """
+
+    kind = "tagger"
+
+    def __init__(self, model: HiddenMarkovModel, tags: Sequence[str], column: str) -> None:
+        if len(tags) != model.tag_count or column not in TAG_COLUMNS or set(map(type, tags)) != {str}:
+            raise ValueError("the tags do not fit the model")
+        self._model, self.tags, self.column = model, tuple(tags), column
+
+    @classmethod
+    def train(cls, treebank: Treebank, column: str = "upos", *, encoding: str = "utf-8") -> Self:
+        """Learn from a CoNLL-U file, or from an iterable of `Path`s or of lists of (word, tag) pairs."""
+        if column not in TAG_COLUMNS:
+            raise InputError(f"unknown column {column!r}: choose {' or '.join(TAG_COLUMNS)}")
+        sentences, all_tags = read_treebank(treebank, column, encoding)
+        tags, numbers = number_strings(all_tags)
+        if len(tags) > MAX_TAGS:
+            raise InputError(f"{len(tags):,} tags are more than {MAX_TAGS:,}; are the pairs in the order (word, tag)?")
+        if _END in tags:
+            raise InputError(f"the tag {_END} stands for the sentence end; leave sentence markers out")
+        ranks = np.argsort(sorted(range(len(tags)), key=tags.__getitem__))
+        model = HiddenMarkovModel.train(sentences, ranks[numbers], len(tags))
+        return cls(model, sorted(tags), column)
+
+    def __repr__(self) -> str:
+        return f"<dirigram tagger with {len(self.tags):,} tags and {len(self._model.forms):,} words>"
+
+    def _check_exact(self, exact: bool) -> None:
+        if exact and len(self.tags) > MAX_EXACT_TAGS:
+            raise InputError(f"exact=True is for up to {MAX_EXACT_TAGS} tags, and this model has {len(self.tags):,}")
+
+    def _tag_batch(self, exact: bool, sentences: list[Sequence[str]]) -> tuple[list[Sequence[str]], list[str]]:
+        best = self._model.best(self._model.lattice(sentences, exact), exact)
+        return sentences, np.array(self.tags, object).take(best).tolist()
+
+    def _tag_batches(
+        self, sentences: Iterable[Sentence], exact: bool = False
+    ) -> Iterator[tuple[list[Sequence[str]], list[str]]]:
+        """Runs of sentences, each with the tags of all its words."""
+        self._check_exact(exact)
+        self._model.prepare()
+        return parallel_map(partial(self._tag_batch, exact), _batches(sentences))
+
+    def tag(self, sentence: Sentence, *, exact: bool = False) -> list[tuple[str, str]]:
+        """The words with their likeliest tag sequence. `exact` searches all sequences, and not just plausible ones."""
+        return self.tag_sents([sentence], exact=exact)[0]
+
+    def tag_sents(self, sentences: Iterable[Sentence], *, exact: bool = False) -> list[list[tuple[str, str]]]:
+        """`tag` for many sentences, which is much faster than one by one."""
+        if isinstance(sentences, str | bytes | os.PathLike):
+            raise InputError("tag_sents takes many sentences; use tag for one, and `dirigram tagger tag` for a file")
+        tagged: list[list[tuple[str, str]]] = []
+        for batch, tags in self._tag_batches(sentences, exact):
+            rest = iter(tags)
+            tagged += [list(zip(words, rest)) for words in batch]  # noqa: B905, as each takes only its own tags
+        return tagged
+
+    def posteriors(self, sentence: Sentence, *, exact: bool = False) -> np.ndarray:
+        """[word, tag]: the probability of each of `tags` for each word, given the whole sentence."""
+        self._check_exact(exact)
+        return self._model.posteriors(_words(sentence), exact)
+
+    def next_tag(self, context: str | Iterable[str | tuple[str, str]] = ()) -> dict[str, float]:
+        """The distribution of the tag, or `</s>`, after a sentence's first tags or (word, tag) pairs; likeliest first."""
+        numbers, last_word = [], None
+        for item in _words(context):
+            is_pair = isinstance(item, tuple | list) and len(item) == 2
+            last_word, tag = (item[0], item[1]) if is_pair else (None, item)
+            if tag not in self.tags:
+                raise InputError(f"{tag!r:.60} is not one of this model's tags: {', '.join(self.tags):.300}")
+            numbers.append(self.tags.index(tag))
+        probabilities = self._model.next_tag(last_word, numbers).tolist()
+        return dict(sorted(zip([*self.tags, _END], probabilities, strict=True), key=lambda pair: -pair[1]))
+
+    def evaluate(self, gold: Treebank, *, encoding: str = "utf-8") -> TaggerEvaluation:
+        """Accuracy on a treebank, in the column that the model was trained on."""
+        sentences, expected = read_treebank(gold, self.column, encoding)
+        found = chain.from_iterable(tags for _, tags in self._tag_batches(sentences))
+        right = np.fromiter(map(str.__eq__, found, expected), bool)
+        unknown = self._model.places(list(chain.from_iterable(sentences))) < 0
+        on_unknown = float(right[unknown].mean()) if unknown.any() else None
+        return TaggerEvaluation(float(right.mean()), on_unknown, len(right), int(unknown.sum()), len(sentences))
+
+    def info(self) -> dict[str, Any]:
+        """Facts about the model, as JSON values."""
+        sizes = {"vocabulary": len(self._model.forms), "tokens": int(self._model.emissions.pair_counts.sum())}
+        return {"kind": self.kind, "column": self.column, "tags": list(self.tags), **sizes}
+
+    def save(self, path: FilePath) -> None:
+        """Write a `.dgm` file."""
+        if not os.fspath(path).lower().endswith(".dgm"):
+            raise InputError(f"a tagger is saved as .dgm, and {os.fspath(path)!r} has another ending")
+        write_model(path, self._to_tree())
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """Read a `.dgm` file that holds a tagger."""
+        check_readable(path)
+        tree = read_model(path)
+        if tree["kind"] != cls.kind:
+            raise InputError(f"{path} holds a {tree['kind']!r} model, not a tagger")
+        with refusing_damage(path):
+            tagger = cls._from_tree(tree)
+            tagger._model.prepare()
+        return tagger
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._from_tree, (self._to_tree(),)
+
+    def _to_tree(self) -> Tree:
+        names = {"tags": self.tags, "column": self.column}
+        return {"kind": self.kind, "model": self._model.to_tree(), **names}
+
+    @classmethod
+    def _from_tree(cls, tree: Tree) -> Self:
+        return cls(HiddenMarkovModel.from_tree(tree["model"]), tree["tags"], tree["column"])
+
+
+def _words(sentence: Any) -> Sequence[str]:
+    if isinstance(sentence, list | tuple):
+        return sentence
+    if isinstance(sentence, str):
+        return Tokenizer().split(sentence)
+    if not isinstance(sentence, Iterable):
+        raise InputError(f"a sentence is a str or a list of words, not {type(sentence).__name__}: {sentence!r:.60}")
+    return list(sentence)
+
+
+def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sequence[str]]]:
+    batch, size = [], 0
+    for sentence in sentences:
+        batch.append(words := sentence if type(sentence) is list else _words(sentence))
+        size += len(words) + 1
+        if size >= _BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

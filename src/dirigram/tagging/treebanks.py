@@ -1,0 +1,54 @@
+"""Tagged sentences, from CoNLL-U files or from lists of (word, tag) pairs."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from dirigram.errors import InputError
+from dirigram.formats.conllu import read_tagged
+from dirigram.text.files import FilePath, display_name, read_line_runs
+
+Treebank = FilePath | Iterable[os.PathLike[str] | Iterable[Sequence[str]]]
+
+
+def _sentences(treebank: Treebank, column: str, encoding: str) -> Iterator[Any]:
+    if isinstance(treebank, str | os.PathLike):
+        yield from read_tagged(read_line_runs(treebank, encoding), display_name(treebank), column)
+        return
+    if not isinstance(treebank, Iterable):
+        raise InputError(f"a treebank is a CoNLL-U file or a list of tagged sentences, not {treebank!r:.60}")
+    for item in treebank:
+        if isinstance(item, os.PathLike):
+            yield from _sentences(item, column, encoding)
+        else:
+            yield item
+
+
+def _columns(sentence: Any) -> tuple[Sequence[str], Sequence[str]] | None:
+    """The words and the tags, if it is a list of pairs of strings. A string of two letters is no pair."""
+    try:
+        pairs = list(sentence)
+        words, tags = zip(*pairs, strict=True) if pairs else ((), ())
+        "".join(words + tags)
+    except (TypeError, ValueError):
+        return None
+    return (words, tags) if str not in set(map(type, pairs)) and all(words) and all(tags) else None
+
+
+def read_treebank(treebank: Treebank, column: str, encoding: str) -> tuple[list[Sequence[str]], list[str]]:
+    """The words of each sentence, and the tags of all of them."""
+    sentences: list[Sequence[str]] = []
+    tags: list[str] = []
+    for number, sentence in enumerate(_sentences(treebank, column, encoding), 1):
+        columns = _columns(sentence)
+        if columns is None:
+            hint = "; name files with pathlib.Path" if isinstance(sentence, str) else ""
+            raise InputError(
+                f"sentence {number} is not a list of (word, tag) pairs of non-empty strings: {sentence!r:.200}{hint}"
+            )
+        if columns[0]:
+            sentences.append(columns[0])
+            tags += columns[1]
+    if not sentences:
+        raise InputError("the treebank has no sentences: it is empty, or it is an iterator that was already used")
+    return sentences, tags
