@@ -7,6 +7,7 @@ that the classes had seen would overrate them. The classes are then refined, and
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,48 +22,50 @@ from dirigram.ngram.mixtures import classes as mixtures
 from dirigram.ngram.mixtures import recent
 from dirigram.ngram.mixtures.gate import Evidence, fit_gate
 from dirigram.ngram.smoothing.kneser_ney import KneserNey
-from dirigram.ngram.table import Table
 from dirigram.progress import progress
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
 from dirigram.threads import parallel_map
 from dirigram.training.corpus import Corpus
+from dirigram.training.heldout import Fold, _spans, folds, validation_fold
 
 _MOST_CLASSES = 800
+_COARSENESS = 5  # fine classes for each coarse one
 _FINE_ORDER = 3
-_COARSENESS = (5, 1)
-_PASSES = 4
+_FIRST_PASSES, _FINAL_PASSES = 4, 2
+_HELD_OUT_TOKENS = 150_000
 _CLUSTERED_TOKENS = 1 << 25  # a longer text is sampled
-_CLUSTERING_BYTES = 40  # for each token, at most
+
+Estimate = Callable[[Corpus], BackoffModel]
 
 
-def _stretches(corpus, tokens, count):
-    ranges = []
-    for i in range(count):
-        start = int((i + 0.5) * len(corpus) / count)
-        at = start + np.flatnonzero(corpus.ids(start, start + tokens // count) == BOS)
-        if len(at) > 1:
-            ranges.append((int(at[0]), int(at[-1])))
-    return ranges
-
-
-def class_counts(corpus: Corpus) -> list[int]:
+def _class_counts(corpus: Corpus) -> list[int]:
     """Coarse classes see far back, and fine ones tell more about the next word. Both grow with the text."""
-    fine = min(0.6 * math.sqrt(len(corpus)), np.count_nonzero(corpus.counts) / 2, _MOST_CLASSES)
-    return [UNK + math.ceil(fine / coarseness) for coarseness in _COARSENESS]
+    fine = min(0.6 * math.sqrt(len(corpus)), int(np.count_nonzero(corpus.counts)) / 2, _MOST_CLASSES)
+    return [UNK + math.ceil(fine / _COARSENESS), UNK + math.ceil(fine)]
+
+
+def _check_memory(corpus: Corpus) -> None:
+    """Clustering and fitting work in this process's memory, on bounded samples."""
+    tokens = min(len(corpus), _CLUSTERED_TOKENS)
+    missing = 32 * tokens + min(100 * tokens, 150_000_000) - corpus.workspace.working_bytes
+    if missing > 0:
+        raise corpus.workspace.budget.too_small(2 * missing, "learning classes from this text")
 
 
 def _neighbours(corpus: Corpus) -> Neighbours:
-    return find_neighbours(corpus.ids(), corpus.vocabulary_size)
+    share = _CLUSTERED_TOKENS / len(corpus)
+    spans = _spans(corpus, 256, 0.5, share) if share < 1 else []
+    ids = np.concatenate([corpus.ids(*span) for span in spans]) if spans else corpus.ids()
+    return find_neighbours(ids, corpus.vocabulary_size)
 
 
 def _class_models(recipe: Recipe, corpus: Corpus, class_sets: Sequence[np.ndarray]) -> list[BackoffModel]:
+    """Back-off models whose words are the numbers of the classes."""
     models = []
-    for classes, order in zip(
-        class_sets, [recipe.order] * (len(class_sets) - 1) + [min(recipe.order, _FINE_ORDER)], strict=True
-    ):
+    for classes, order in zip(class_sets, (recipe.order, min(recipe.order, _FINE_ORDER)), strict=True):
         names = Vocabulary.from_words(map(str, range(UNK + 1, int(classes.max()) + 1)))
-        cutoffs = recipe.cutoffs and recipe.cutoffs[:order]
+        cutoffs = recipe.cutoffs and [0, *recipe.cutoffs[1:order]]
         class_recipe = Recipe(names, Tokenizer(), order, KneserNey(), None, cutoffs, True, recipe.keep_counts)
         models.append(class_recipe.estimate(corpus.mapped(classes, len(names))))
     return models
@@ -77,43 +80,60 @@ def _fit_gates(mixture: mixtures.ClassMixture, ids: np.ndarray, scored: np.ndarr
     return mixture.gate, fit_gate(start, evidence.select(scored))
 
 
+def _pilot(recipe: Recipe, words: Vocabulary, rest: Corpus) -> BackoffModel:
+    """The word model of part of the text, over the final model's words, whichever a cut-off would drop here."""
+    if recipe.cutoffs and recipe.cutoffs[0]:
+        rest = rest.mapped(words.find(recipe.words), len(words))
+        recipe = replace(recipe, words=words, cutoffs=[0, *recipe.cutoffs[1:]], base=None)
+    return replace(recipe, keep_counts=False).estimate(rest)
+
+
 def train_with_classes(
     recipe: Recipe,
     corpus: Corpus,
-    validation: np.ndarray | None = None,
+    validation: bytes | None = None,
     open_vocabulary: bool = False,
+    with_background: Estimate | None = None,
 ) -> ClassModel:
-    """`validation` holds ids of `recipe.words`; without it, text is held out of the corpus."""
-    backoff = recipe.estimate(corpus)
-    if recipe.cutoffs and recipe.cutoffs[0]:  # the words that it cut off are unknown from here on
-        mapping = backoff.words.find(recipe.words)
-        corpus = corpus.mapped(mapping, len(backoff.words))
-        validation = None if validation is None else mapping[validation]
-        recipe = replace(recipe, words=backoff.words, cutoffs=[0, *recipe.cutoffs[1:]], base=None)
+    """`validation` is tokenised text. `with_background` stands in for the recipe when the prior is a language model."""
+    _check_memory(corpus)
+    backoff = (with_background or recipe.estimate)(corpus)
+    words, interpolated = backoff.words, with_background is None
+    to_final = words.find(recipe.words)
+    whole = corpus.mapped(to_final, len(words))
+    if validation is None:
+        fold = next(folds(corpus, _HELD_OUT_TOKENS), Fold(corpus, np.empty(0, np.uint32)))
+        ids = to_final[fold.held_out]
+    else:
+        fold = Fold(corpus, validation_fold(whole, words.encode(validation), _HELD_OUT_TOKENS).held_out)
+        ids = fold.held_out
+    rest = fold.rest.mapped(to_final, len(words))
+    if interpolated and not recipe.fixed_vocabulary and (open_vocabulary or recipe.base is None):
+        ids[rest.counts[ids] == 0] = UNK
+    # Unless <unk> has a probability worth the name, the weights should not be spent on it.
+    scored = (ids != BOS) & ((ids != UNK) | open_vocabulary | (whole.counts[UNK] > 0))
 
-    ranges = _stretches(corpus, min(len(corpus) // 12, 200_000), 16) if validation is None else []
-    rest = corpus.without(ranges)
-    ids = (
-        np.concatenate([np.empty(0, np.uint32), *(corpus.ids(*each) for each in ranges)])
-        if validation is None
-        else validation
-    )
-    if not recipe.fixed_vocabulary:
-        ids = np.where(rest.counts[ids] == 0, UNK, ids).astype(np.uint32)
-    scored = (ids != BOS) & ((ids != UNK) | open_vocabulary | (corpus.counts[UNK] > 0))
+    with progress(description="learning classes", total=4, unit="step") as bar:
+        traits = spelling_traits(words.words)
+        learn = partial(learn_classes, _neighbours(rest), traits, _FIRST_PASSES)
+        class_sets = np.array(list(parallel_map(learn, _class_counts(whole))))
+        bar.update()
 
-    traits, neighbours = spelling_traits(backoff.words.words), _neighbours(rest)
-    class_sets = list(parallel_map(lambda count: learn_classes(neighbours, traits, count, _PASSES), class_counts(rest)))
-    tables = [model.table for model in _class_models(replace(recipe, keep_counts=False), rest, class_sets)]
-    table = replace(recipe, keep_counts=False).estimate(rest).table if ranges else backoff.table
-    gate = mixtures.default_gate(tables[0].vocabulary_size)
-    gates = _fit_gates(
-        mixtures.ClassMixture(table, tables, np.array(class_sets), gate, True, open_vocabulary), ids, scored
-    )
-    del table, tables
+        pilot = backoff if fold.rest is corpus else (with_background or partial(_pilot, recipe, words))(fold.rest)
+        tables = [model.table for model in _class_models(replace(recipe, keep_counts=False), rest, class_sets)]
+        gate = mixtures.default_gate(tables[0].vocabulary_size)
+        gates = _fit_gates(
+            mixtures.ClassMixture(pilot.table, tables, class_sets, gate, interpolated, open_vocabulary), ids, scored
+        )
+        del learn, pilot, tables
+        bar.update()
 
-    neighbours = _neighbours(corpus)
-    class_sets = list(parallel_map(lambda classes: refine_classes(neighbours, traits, classes), class_sets))
-    return ClassModel(
-        backoff, _class_models(recipe, corpus, class_sets), np.array(class_sets), *gates, True, open_vocabulary
-    )
+        class_sets = np.array(
+            list(parallel_map(partial(refine_classes, _neighbours(whole), traits, _FINAL_PASSES), class_sets))
+        )
+        bar.update()
+
+        has_counts = bool(backoff.training and backoff.training.counts)
+        class_models = _class_models(replace(recipe, keep_counts=has_counts), whole, class_sets)
+        bar.update()
+    return ClassModel(backoff, class_models, class_sets, *gates, interpolated, open_vocabulary)

@@ -48,7 +48,7 @@ def train(
     if prior is not None:
         from dirigram.lm.prior import check_prior, frequency_base
 
-        conflicts = {"vocabulary": vocabulary is not None, "memory": memory is not None, "classes": classes}
+        conflicts = {"vocabulary": vocabulary is not None, "memory": memory is not None}
         splitter, frequencies, measure, background = check_prior(prior, splitter, conflicts)
     if validation is not None and not (classes or background) and (smoothing == "kneser-ney" or concentrations):
         raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
@@ -75,15 +75,18 @@ def train(
                 raise InputError("the validation text has no sentences")
         rule = learn_smoothing(smoothing, corpus, order, base, concentrations, held_out)
         recipe = Recipe(words, splitter, order, rule, base, thresholds, fixed is not None, counts)
+        with_background = None
+        if background:
+            from dirigram.lm.background import BackgroundRecipe
+
+            with_background = BackgroundRecipe(recipe, background, corpus, held_out_text).estimate
         model: LanguageModel
         if classes:
             from dirigram.lm.class_training import train_with_classes
 
-            model = train_with_classes(recipe, corpus, held_out)
-        elif background:
-            from dirigram.lm.background import BackgroundRecipe
-
-            model = BackgroundRecipe(recipe, background, corpus, held_out_text).estimate(corpus)
+            model = train_with_classes(recipe, corpus, held_out_text, False, with_background)
+        elif with_background:
+            model = with_background(corpus)
         else:
             model = recipe.estimate(corpus, None if as_arpa else output)
     if (as_arpa or classes or background) and output:

@@ -28,7 +28,7 @@ class _Counts(NamedTuple):
     sizes: np.ndarray  # [class], in word types
 
 
-def learn_classes(neighbours: Neighbours, traits: np.ndarray, class_count: int, passes: int) -> np.ndarray:
+def learn_classes(neighbours: Neighbours, traits: np.ndarray, passes: int, class_count: int) -> np.ndarray:
     """The class of each word; `traits[word]` holds small integers that describe its spelling.
 
     The most frequent words found the classes, of which there are fewer than `class_count` if words run out. No class
@@ -45,10 +45,10 @@ def learn_classes(neighbours: Neighbours, traits: np.ndarray, class_count: int, 
     return _exchange(neighbours, traits, classes, class_count, np.concatenate(sweeps))
 
 
-def refine_classes(neighbours: Neighbours, traits: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """One more pass, over other text, which leaves each class its number. Words that do not occur go by their spelling."""
+def refine_classes(neighbours: Neighbours, traits: np.ndarray, passes: int, classes: np.ndarray) -> np.ndarray:
+    """More passes, over other text, which leave each class its number. Words that do not occur go by their spelling."""
     absent = UNK + 1 + np.flatnonzero(np.diff(neighbours.bounds[::SIDES])[UNK + 1 :] == 0)
-    words = np.concatenate([_by_frequency(neighbours), absent])
+    words = np.concatenate([_by_frequency(neighbours)] * passes + [absent])
     return _exchange(neighbours, traits, classes.copy(), int(classes.max()) + 1, words)
 
 
@@ -80,7 +80,7 @@ def _exchange(
     return classes
 
 
-@kernel
+@kernel(_nrt=False)
 def _count_pairs(neighbours: Neighbours, classes: np.ndarray, pairs: np.ndarray) -> None:
     width = pairs.shape[1]
     for group in range(len(neighbours.bounds) - 1):
@@ -92,12 +92,16 @@ def _count_pairs(neighbours: Neighbours, classes: np.ndarray, pairs: np.ndarray)
 
 @inlined
 def _rough_log(value: np.float32) -> np.float32:
-    """The logarithm to four decimals in plain arithmetic, which the compiler can apply to many classes at once."""
+    """The binary logarithm to three decimals, in arithmetic that the compiler can apply to many classes at once.
+
+    Read as an integer, a float's bits are its logarithm with straight lines between powers of two. A cubic bends them.
+    """
     bits = np.float32(value).view(np.int32)
-    exponent = np.int32(np.int32(bits - 0x3F3504F3) >> 23)  # so that the mantissa lies between √½ and √2
-    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
-    ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
-    return np.float32(exponent) * np.float32(0.69314718) + ratio * (np.float32(2) + ratio * ratio * np.float32(0.6767))
+    mantissa = np.float32(np.int32(bits & 0x7FFFFF))
+    bend = (
+        mantissa * (np.float32(2**23) - mantissa) * (np.float32(0.4229 / 2**46) - mantissa * np.float32(0.1592 / 2**69))
+    )
+    return np.float32(np.int32(bits - 0x3F800000)) * np.float32(2**-23) + bend
 
 
 @inlined
@@ -126,7 +130,7 @@ def _move(counts: _Counts, target: int, sign: int, traits: np.ndarray, rows: np.
     counts.sizes[target] += sign
 
 
-@kernel
+@kernel(_nrt=False)
 def _sweep(
     words: np.ndarray,
     neighbours: Neighbours,

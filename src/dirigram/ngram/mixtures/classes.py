@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirigram.jit import inlined, kernel, prefetch
-from dirigram.ngram.mixtures.gate import BUCKETS, CHUNK, COMPONENTS, Evidence, Tokens, bucket, mix, shares
+from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Evidence, Tokens, bucket, mix, shares
 from dirigram.ngram.ids import BOS, EOS, UNK
 from dirigram.ngram.search import view
 from dirigram.ngram.table import Table, frozen
@@ -24,13 +24,13 @@ MAX_CLASS_TABLES = COMPONENTS - _FIRST_CLASS
 # the first and in the last class table; the last word's class in the first.
 _MATCH_ROWS = 3 * BUCKETS
 CLASS_ROWS = _MATCH_ROWS + 2 * BUCKETS
+_CHUNK = 32_768  # tokens: enough that the top of each table stays cached while it is searched
 _LOG_10 = math.log(10)
 
 
 class _Lexicon(NamedTuple):
-    unigram: np.ndarray  # [word]
     classes: np.ndarray  # [class table, word]
-    emission: np.ndarray  # [word, class table]: P(word | class)
+    emission: np.ndarray  # [word, class table]: P(word | class), and last P(word), in the same cache line
     context_sizes: np.ndarray  # [class table], its order less one
     interpolated: bool
     open_vocabulary: bool
@@ -77,19 +77,17 @@ class ClassMixture:
 
         unigram = table.distribution(table.empty_state)
         weight = np.maximum(unigram, 1e-100)
-        emission = np.stack([weight / np.bincount(row, weight)[row] for row in self.classes], axis=1)
+        emission = np.stack([weight / np.bincount(row, weight)[row] for row in self.classes] + [unigram], axis=1)
         context_sizes = np.array([each.order - 1 for each in class_tables])
-        self._lexicon = _Lexicon(
-            unigram, self.classes, emission, context_sizes, self.interpolated, self.open_vocabulary
-        )
+        self._lexicon = _Lexicon(self.classes, emission, context_sizes, self.interpolated, self.open_vocabulary)
 
     def evidence(self, ids: np.ndarray) -> Iterator[tuple[Evidence, Tokens]]:
         """A chunk at a time: the gate's evidence, which the next chunk overwrites, and the tokens without their mix."""
         ids = np.require(ids, np.uint32, "CW")
-        buffer = Evidence.blank(min(len(ids), CHUNK + self.order))
-        for start in range(0, len(ids), CHUNK):
+        buffer = Evidence.blank(min(len(ids), _CHUNK + self.order))
+        for start in range(0, len(ids), _CHUNK):
             overlap = min(start, self.order)
-            chunk = ids[start - overlap : start + CHUNK]
+            chunk = ids[start - overlap : start + _CHUNK]
             nodes = self.table.match(chunk)
             classes = self.classes.take(chunk, axis=1)
             logp, length = zip(*map(Table.score, self.class_tables, classes), strict=True)
@@ -113,7 +111,7 @@ class ClassMixture:
         ids = ids[:-1]
 
         # Each of these holds the one before it, and the parts are their differences.
-        unigram = mass[_UNIGRAM] * self._lexicon.unigram
+        unigram = mass[_UNIGRAM] * self._lexicon.emission[:, -1]
         bigram = (mass[_UNIGRAM] + mass[_BIGRAM]) * self.table.distribution(self.table.state(ids[-1:]))
         whole = self.table.distribution(self.table.state(ids))
         probability = share[_UNIGRAM] * unigram
@@ -139,7 +137,7 @@ def _bucket(listed: bool, backoff: float) -> int:
     return max(bucket(1 - 10 * backoff), 1) if listed else 0
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False)
 def _describe(
     address: int,
     lexicon: _Lexicon,
@@ -153,19 +151,20 @@ def _describe(
     table = view(address)
     measure, mass, rows = evidence
     size = nodes.shape[1]
+    lengths = tokens.length  # of the longest listed n-gram
+    for order in range(len(nodes)):
+        for token in range(size):
+            lengths[token] += nodes[order, token] >= 0
     for token in range(size):
-        ahead = min(token + 12, size - 1)
-        for order in range(len(nodes)):
-            prefetch(table.logp, nodes[order, ahead])
+        ahead = min(token + 16, size - 1)
+        for order in range(len(nodes) - 1):
             prefetch(table.backoff, nodes[order, ahead])
-        prefetch(lexicon.unigram, nodes[0, ahead])
-        prefetch(lexicon.emission, nodes[0, ahead] * len(class_logp))
+        prefetch(table.logp, nodes[min(1, len(nodes) - 1), ahead])
+        prefetch(table.logp, nodes[lengths[ahead] - 1, ahead])
+        prefetch(lexicon.emission, nodes[0, ahead] * (1 + len(class_logp)))
 
-        word, previous = nodes[0, token], max(token - 1, 0)
-        length, depth = 1, 0  # of the longest listed n-gram, and of the longest listed context
-        for order in range(1, len(nodes)):
-            length += nodes[order, token] >= 0
-            depth += (token > 0) & (nodes[order - 1, previous] >= 0)
+        word, length, previous = nodes[0, token], lengths[token], max(token - 1, 0)
+        depth = min(lengths[previous], len(nodes) - 1) if token else 0  # the length of the longest listed context
         first = table.backoff[nodes[0, previous]] if depth >= 1 else 0.0
         second = table.backoff[nodes[1, previous]] if depth >= 2 else 0.0
         further = unmatched = 0.0
@@ -177,7 +176,7 @@ def _describe(
         if lexicon.interpolated:
             to_bigrams = math.exp(_LOG_10 * (second + further))
             to_unigrams = to_bigrams * math.exp(_LOG_10 * first)
-            unigram = bigram = whole = to_unigrams * lexicon.unigram[word]
+            unigram = bigram = whole = to_unigrams * lexicon.emission[word, -1]
             if length >= 2:
                 bigram = whole = to_bigrams * math.exp(_LOG_10 * table.logp[nodes[1, token]])
             if length >= 3:
@@ -209,4 +208,4 @@ def _describe(
         fine = min(class_length[-1, previous], lexicon.context_sizes[-1], 3)
         rows[token, 3] = _MATCH_ROWS + (4 * coarse + fine if token else 0)
         rows[token, 4] = CLASS_ROWS + (lexicon.classes[0, nodes[0, previous]] if token and table.order > 1 else EOS)
-        tokens.word[token], tokens.length[token], tokens.word_class[token] = word, length, lexicon.classes[0, word]
+        tokens.word[token], tokens.word_class[token] = word, lexicon.classes[0, word]

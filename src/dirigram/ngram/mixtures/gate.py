@@ -19,7 +19,6 @@ from dirigram.ngram.mixtures.lanes import LANES, load, plus, store, times
 COMPONENTS = LANES  # a component without mass is unused
 FEATURES = 5
 BUCKETS = 16  # rows for a feature that is a quantity
-CHUNK = 2048  # tokens whose evidence fits the second-level cache
 _RATES = (0.04, 0.02, 0.01, 0.004)
 
 
@@ -81,7 +80,7 @@ def _total(lanes: tuple[float, ...]) -> float:
     return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
 
 
-@kernel
+@kernel(_nrt=False)
 def mix(gate: np.ndarray, evidence: Evidence, rate: float, probability: np.ndarray) -> None:
     """Each token's probability. With a positive `rate`, a token then moves its rows of `gate` one step uphill.
 

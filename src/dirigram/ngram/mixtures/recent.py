@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirigram.jit import inlined, kernel, prefetch
-from dirigram.ngram.mixtures.gate import BUCKETS, CHUNK, COMPONENTS, Evidence, Tokens, bucket, mix, shares
+from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Evidence, Tokens, bucket, mix, shares
 from dirigram.ngram.ids import BOS, UNK
 
 ORDER = 3
@@ -34,6 +34,7 @@ _SURPRISE_ROWS = ORDER * BUCKETS
 _CLASS_ROWS = _SURPRISE_ROWS + 4 * BUCKETS
 
 _RATE = 0.015  # of the gate's learning within a document
+_CHUNK = 8192  # tokens seated at a time; it divides KEPT
 _SLOT_BITS = 19  # over twice the most nodes that a horizon can hold
 
 
@@ -73,7 +74,7 @@ class Restaurants:
             np.zeros(3),
         )
         self._history = Tokens.blank(HORIZON)
-        self._evidence = Evidence.blank(CHUNK)
+        self._evidence = Evidence.blank(_CHUNK)
         self._size = 0
         self.reset()
 
@@ -96,7 +97,7 @@ class Restaurants:
         """Seat the tokens. Each piece of evidence is overwritten by the next."""
         start = 0
         while start < len(tokens.word):
-            chunk = tokens.part(start, start + min(CHUNK, HORIZON - self._held))
+            chunk = tokens.part(start, start + min(_CHUNK, HORIZON - self._held))
             yield self._seat(chunk)
             start += len(chunk.word)
             if self._held == HORIZON:
@@ -139,8 +140,8 @@ class Restaurants:
         """Empty the restaurants and seat the latest tokens again, which bounds memory and keeps every sum exact."""
         last = self._seating.last.copy()
         self._empty()
-        for start in range(HORIZON - KEPT, HORIZON, CHUNK):
-            self._seat(self._history.part(start, start + CHUNK))
+        for start in range(HORIZON - KEPT, HORIZON, _CHUNK):
+            self._seat(self._history.part(start, start + _CHUNK))
         self._seating.last[:] = last
 
     def _seat(self, tokens: Tokens) -> Evidence:
@@ -167,7 +168,7 @@ def _slot(key: np.uint64) -> np.uint64:
     return (key ^ key >> np.uint64(23)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)
 
 
-@kernel
+@kernel(_nrt=False)
 def _find_nodes(seating: _Seating, size: int, words: np.ndarray, nodes: np.ndarray) -> int:
     """Set nodes[k, i + 1] to the k-gram that ends at words[i], adding it if it is new. Returns the trie's new size.
 
@@ -197,7 +198,7 @@ def _octave(value: float) -> int:
     return max(0, min((np.float64(value).view(np.int64) >> 52) - 1023, BUCKETS - 1))
 
 
-@kernel
+@kernel(_nrt=False)
 def _seat(seating: _Seating, tokens: Tokens, nodes: np.ndarray, has_classes: bool, evidence: Evidence) -> None:
     """For each token, write down what the restaurants say about it, and only then give it a seat."""
     counts, class_counts, scale, last = seating.counts, seating.class_counts, seating.scale, seating.last
