@@ -54,8 +54,8 @@ class Source:
 def hits(lm, source, contexts, level=0.9):
     """By kind of context and choice of word, whether each interval holds the truth.
 
-    The words are the model's likeliest and one drawn from its prediction. Of each kind there are up to `contexts`: those
-    of the training text, and those of a little further text, in which some are new.
+    The words are the model's likeliest and one drawn from its prediction. Of each kind there are up to `contexts`,
+    from the training text and from a little further text, in which some are new.
     """
     trained = source.occurrences.copy()
     source.sentences(trained.total() // 10)

@@ -36,6 +36,7 @@ def test_counts_at_any_scale_and_order(scale, n):
     fitted = dg.DirichletMultinomial.fit(rows)
     assert_allclose(fitted.alpha, scale * SHAPE, rtol=0.4)
     assert np.isfinite(fitted.logpmf(rows)).all()
+    assert_allclose(fitted.logpmf(sparse.coo_array(rows)), fitted.logpmf(rows))
     assert_allclose(dg.DirichletMultinomial.fit(sparse.csc_matrix(rows[:, ORDER])).alpha, fitted.alpha[ORDER], 1e-5)
     assert_maximum(lambda a: dg.DirichletMultinomial(a, totals).logpmf(rows).sum(), fitted.alpha, [*np.eye(4), 1])
 

@@ -74,9 +74,15 @@ def test_draws_score_with_the_right_shape(distribution):
     assert_allclose(distribution.kl_divergence(pickle.loads(pickle.dumps(distribution))), np.zeros(batch), atol=1e-12)
 
 
+def test_ranges_and_iterators_are_several_outcomes():
+    assert_allclose(dg.Categorical([0.3, 0.7]).pmf(range(3)), [0.3, 0.7, 0])
+    assert_allclose(dg.Categorical({"a": 0.3, "b": 0.7}).pmf(iter("ba")), [0.7, 0.3])
+
+
 def test_edges_of_the_simplex():
     edge = [0, 0.5, 0.5]
     assert dg.Dirichlet([[1, 1, 1], [2, 1, 1], [0.5, 1, 1]]).pdf(edge).tolist() == pytest.approx([2, 0, np.inf])
+    assert dg.Multinomial(5, [1 + 1e-15, 0]).rvs().tolist() == [5, 0]
     assert dg.Beta(1, 1e6).pdf(0) == pytest.approx(1e6)
     assert dg.Multinomial(10**6, [0, 1]).logpmf([[0, 10**6], [1, 10**6 - 1]]).tolist() == [0, -np.inf]
 

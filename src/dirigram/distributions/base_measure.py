@@ -1,6 +1,6 @@
 """The one protocol for the prior mean of a process."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -36,10 +36,10 @@ def as_base_measure(base: BaseMeasure | Mapping[Any, float]) -> BaseMeasure:
 
 
 def for_each(function: Callable[[Any], float], outcomes: Any) -> Any:
-    """`function` of one outcome, or an array of its values over a list or array. A tuple is one outcome."""
+    """`function` of one outcome, or an array of its values over a list, array or iterator. A tuple is one outcome."""
     if isinstance(outcomes, np.ndarray):
         return np.array([function(outcome) for outcome in outcomes.ravel().tolist()]).reshape(outcomes.shape)
-    if isinstance(outcomes, Hashable):
+    if isinstance(outcomes, Hashable) and not isinstance(outcomes, Iterator | range):
         return function(outcomes)
     return np.array([for_each(function, outcome) for outcome in outcomes])
 

@@ -10,9 +10,10 @@ from dirigram.distributions.base_measure import Discrete
 from dirigram.distributions.checks import MOST_TRIALS, as_whole, common_shape, require
 from dirigram.distributions.log_densities import sum_terms
 from dirigram.distributions.outcomes import FiniteDistribution, Labels, share_covariance
-from dirigram.distributions.rows import highest, row_sum
+from dirigram.distributions.rows import highest, row_blocks, row_sum, rows_of
 from dirigram.distributions.special import others
 from dirigram.errors import InputError
+from dirigram.threads import parallel_map
 
 MOST_SUMMANDS = 10**7
 
@@ -37,6 +38,8 @@ class CountDistribution(FiniteDistribution, Discrete):
 
     def logpmf(self, counts: Any) -> Any:
         """The log probability of counts; −inf unless they are whole, not negative, and sum to n."""
+        if hasattr(counts, "tocsr"):
+            return self._sparse_logpmf(counts.tocsr())
         counts = self._aligned(counts, "counts", keep_integers=True)
         if counts.dtype.kind == "f":
             with np.errstate(invalid="ignore"):
@@ -72,6 +75,18 @@ class CountDistribution(FiniteDistribution, Discrete):
         """The entropy in nats, summed over the likely values of each count."""
         return -self._expected_log_mass(self, self._parameter)
 
+    def _sparse_logpmf(self, counts: Any) -> np.ndarray:
+        """A SciPy sparse matrix is made dense a block at a time."""
+        shape = (*common_shape(self.batch_shape, counts.shape[:1]), counts.shape[1])
+        if shape != counts.shape or 0 in shape:
+            return self.logpmf(counts.toarray())
+
+        def block_logpmf(block: slice) -> np.ndarray:
+            parameter, n = (rows_of(array, block, shape) for array in (self._parameter, self._n))
+            return self._unlabelled(parameter, n[..., 0]).logpmf(counts[block].toarray())
+
+        return np.concatenate(list(parallel_map(block_logpmf, row_blocks(shape))))
+
     def _describe(self) -> str:
         return f"n={self.n}, {super()._describe()}"
 
@@ -99,12 +114,12 @@ class CountDistribution(FiniteDistribution, Discrete):
         """For each outcome, the range of counts outside which there is no mass to speak of."""
         return np.zeros_like(self._n), self._n
 
-    def _single(self, parameter: np.ndarray, n: Any) -> Self:
-        """One unlabelled distribution of the same kind."""
+    def _unlabelled(self, parameter: np.ndarray, n: Any) -> Self:
+        """An unlabelled distribution of the same kind."""
         raise NotImplementedError
 
     def _with(self, parameter: np.ndarray, labels: Labels) -> Self:
-        merged = self._single(parameter, self.n)
+        merged = self._unlabelled(parameter, self.n)
         merged.labels = labels
         return merged
 
@@ -115,7 +130,7 @@ class CountDistribution(FiniteDistribution, Discrete):
             if high - low > MOST_SUMMANDS:
                 raise InputError(f"n = {self.n} is too large: the sum would have over {MOST_SUMMANDS:,} terms")
             counts = np.arange(low, high + 1)
-            mass = self._single(pair, self.n).pmf(np.stack([counts, self.n - counts], axis=-1))
+            mass = self._unlabelled(pair, self.n).pmf(np.stack([counts, self.n - counts], axis=-1))
             yield counts[mass > 0], mass[mass > 0] / mass.sum()
 
     def _expected_log_mass(self, other: Self, parameter: np.ndarray) -> Any:
@@ -125,11 +140,11 @@ class CountDistribution(FiniteDistribution, Discrete):
         own, parameter = (np.broadcast_to(a, (*shape, a.shape[-1])) for a in (self._parameter, parameter))
         expectation = np.zeros(shape)
         for index in np.ndindex(shape if own.shape[-1] > 1 else 0):
-            scored = self._single(parameter[index], n[index])
+            scored = self._unlabelled(parameter[index], n[index])
             per_outcome, *totals = scored._term_parameters(True)
             expectation[index] = scored._constant(True) + sum(
                 mass @ self._term(counts, per_outcome[outcome], *totals)
-                for outcome, (counts, mass) in enumerate(self._single(own[index], n[index])._marginal_masses())
+                for outcome, (counts, mass) in enumerate(self._unlabelled(own[index], n[index])._marginal_masses())
             )
         return expectation[()]
 

@@ -80,5 +80,5 @@ class DirichletMultinomial(CountDistribution):
     def _constant(self, large: bool) -> np.ndarray:
         return -negative_binomial_term(self._n, self._total, *self._term_parameters(large)[1:])[..., 0][()]
 
-    def _single(self, parameter: np.ndarray, n: Any) -> Self:
+    def _unlabelled(self, parameter: np.ndarray, n: Any) -> Self:
         return type(self)(parameter, n)

@@ -103,7 +103,7 @@ def categorical_draws(random: np.random.Generator, shape: Shape, cumulative: np.
 
 def multinomial_draws(random: np.random.Generator, shape: Shape, p: np.ndarray, n: np.ndarray) -> np.ndarray:
     """Multinomial draws; `n` has a last axis of length 1."""
-    return random.multinomial(n[..., 0], p, shape)
+    return random.multinomial(n[..., 0], p if highest(p) <= 1 else np.minimum(p, 1), shape)
 
 
 def dirichlet_multinomial_draws(random: np.random.Generator, shape: Shape, alpha: np.ndarray, n: np.ndarray) -> Any:

@@ -50,7 +50,7 @@ def fit_proportions(data: Any, base: Any, labels: Iterable[Hashable] | None, log
     highest = 1e24
     total = _solve(slope, (len(mean) - 1) / (2 * (mean @ gap) + 1 / highest), highest)
     if total == highest:
-        raise InputError("the rows of proportions are all the same, so no finite concentration fits them best")
+        raise InputError(f"the rows of proportions are all the same to within rounding: Σα would pass {highest:g}")
     return alpha_at(total), labels
 
 

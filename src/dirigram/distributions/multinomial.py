@@ -70,5 +70,5 @@ class Multinomial(CountDistribution):
         low, high = np.clip([self.mean() - reach, self.mean() + reach], 0, self._n).astype(np.int64)
         return low, high
 
-    def _single(self, parameter: np.ndarray, n: Any) -> Self:
+    def _unlabelled(self, parameter: np.ndarray, n: Any) -> Self:
         return type(self)(n, parameter)

@@ -115,7 +115,9 @@ class FiniteDistribution:
     def _aligned(self, values: Any, name: str, *, keep_integers: bool = False) -> np.ndarray:
         """Rows with one number for each outcome, from an array or from a mapping, in which a missing outcome is 0."""
         outcomes = self._parameter.shape[-1]
-        if hasattr(values, "keys") and (self.labels or isinstance(values, Mapping)):
+        if hasattr(values, "keys") and (
+            self.labels or isinstance(values, Mapping) or all(map(self._positions.__contains__, values.keys()))
+        ):
             given, labels = split_labels(values, None, name) if len(values) else (np.zeros(0), ())
             values = np.zeros((*given.shape[:-1], outcomes))
             values[..., [self._position(label) for label in labels or ()]] = given

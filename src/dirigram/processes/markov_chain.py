@@ -18,7 +18,7 @@ from dirigram.errors import InputError
 from dirigram.processes.common import count_outcomes, log_add, repeat_draws
 
 EM_ROUNDS = 100
-EM_TOLERANCE = 1e-5  # nats per word
+EM_TOLERANCE = 3e-4  # nats per word
 
 
 class Mark(Enum):
