@@ -13,6 +13,7 @@ from dirigram.text.files import COMPRESSED_ENDINGS, Chunk, FilePath, locate
 from dirigram.text.sentences import Sentence
 
 _ENDINGS = (".jsonl", ".ndjson", ".json")
+_RULE = "JSON Lines has one object on each line"
 _FIRST_LINE = re.compile(rb"(?:\s|\xef\xbb\xbf)*+([^\r\n]*)")
 
 
@@ -43,9 +44,9 @@ def parse_records(chunk: Chunk, data: bytes, field: str) -> Iterator[tuple[int, 
             record = decode(line.decode())
         except (ValueError, RecursionError) as error:
             cause = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-            raise InputError(f"{locate(chunk, number)}: not a JSON record on one line ({cause})") from None
+            raise InputError(f"{locate(chunk, number)}: not a JSON record ({cause}); {_RULE}") from None
         if not isinstance(record, dict):
-            raise InputError(f"{locate(chunk, number)}: not a JSON object; JSON Lines has one on each line")
+            raise InputError(f"{locate(chunk, number)}: not a JSON object; {_RULE}")
         if field not in record:
             fields = ", ".join(map(repr, record))
             raise InputError(f"{locate(chunk, number)}: no field {field!r}, only {fields:.200}; choose with --field")

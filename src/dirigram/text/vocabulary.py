@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.ngram.ids import UNK
+from dirigram.ngram.ids import EOS, UNK
 from dirigram.text.encoding import NEWLINE, WINDOW_TOKENS, count_ids, encode_from, encode_into, id_capacity
 from dirigram.text.word_table import MISSING, WordTable
 
 __all__ = ["SPECIAL_WORDS", "Vocabulary", "VocabularyBuilder", "encode_into", "id_capacity", "scan"]
 
 SPECIAL_WORDS = ("<s>", "</s>", "<unk>")
+
+_SHORT_TEXT = 4096  # bytes; below this, splitting in Python beats setting up a table
 
 
 def _spell(words: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -111,6 +113,9 @@ class Vocabulary:
 
     def unknown_words(self, data: bytes) -> list[str]:
         """The word behind each ``<unk>`` of ``encode(data)``, in order."""
+        if len(data) < _SHORT_TEXT and b"s>" not in data:  # with no markers, each token has one id past EOS
+            word_ids = (word for word in self.encode(data).tolist() if word > EOS)
+            return [token.decode() for token, word in zip(data.split(), word_ids, strict=True) if word == UNK]
         seen, ids, _ = _learn(data, keep_blank=False)
         unknown = ids[(self.find(seen) == UNK)[ids]]
         return list(map(seen.words.__getitem__, unknown.tolist()))
