@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
@@ -82,14 +82,14 @@ class Spelling(Discrete):
         cls,
         words: Sequence[str],
         order: int,
-        learn: Callable[[Corpus], Smoothing],
+        smoothing: Smoothing,
         alphabet: Alphabet | None = None,
         base: np.ndarray | None = None,
     ) -> Self:
-        """`learn` gives the smoothing for a corpus whose sentences are the words' characters."""
+        """Each word is a sentence of characters. `base` is the prior mean over the alphabet's ids."""
         alphabet = alphabet or Alphabet.of(words)
         corpus = Corpus.from_ids(alphabet.encode(words)[0], alphabet.size)
-        return cls(alphabet, train_table(corpus, order, learn(corpus), base))
+        return cls(alphabet, train_table(corpus, order, smoothing, base))
 
     def logpmf(self, word: str | Sequence[str], /) -> Any:
         """The natural logarithm of the probability of a string, or of each of a list of strings."""
@@ -159,7 +159,7 @@ class TagSpellings:
         alphabet = Alphabet.of(everything)
 
         def table(words: Sequence[str], order: int, base: np.ndarray | None) -> Table:
-            return Spelling.train(words or everything, order, lambda _: _TAG_SMOOTHING, alphabet, base).table
+            return Spelling.train(words or everything, order, _TAG_SMOOTHING, alphabet, base).table
 
         shared = table(everything, 2, None)
         base = shared.distribution(shared.empty_state)
@@ -173,7 +173,7 @@ class TagSpellings:
         nodes = np.concatenate([locate(own, trie) for own in tries])
         tags = np.repeat(np.arange(len(tries), dtype=np.uint32), [len(own.word) for own in tries])
         values = np.concatenate([model.terms() for model in self.models])
-        orders = max(1, np.count_nonzero(trie.starts[1:] * len(tries) <= _DENSE_CELLS))
+        orders = max(1, int(np.count_nonzero(trie.starts[1:] * len(tries) <= _DENSE_CELLS)))
         dense, links = np.zeros((trie.starts[orders], len(tries)), np.float32), suffix_links(trie)
         short = nodes < len(dense)
         dense[nodes[short], tags[short]] = values[short]
@@ -202,7 +202,7 @@ class TagSpellings:
 
 @kernel
 def _add_terms(nodes: np.ndarray, bounds: np.ndarray, terms: _Terms, sums: np.ndarray) -> None:
-    """At each character, from the longest n-gram down to a dense one. This costs far less than a search for each tag."""
+    """At each character, from the longest n-gram down to a dense one. A search for each tag costs far more."""
     for word in range(len(sums)):
         for position in range(bounds[word], bounds[word + 1]):
             for order in range(len(nodes) - 1, -1, -1):

@@ -68,15 +68,16 @@ def prepare_block(model: LanguageModel, block: Block) -> tuple[_Prepared, np.nda
     return _prepare(model, ids, block.data, _closed(model) is not model), documents
 
 
-def _prepare_piece(model: LanguageModel, piece: Piece) -> tuple[_Prepared, np.ndarray, int]:
-    return *prepare_block(model, piece.read()), piece.size
+def _prepare_piece(model: LanguageModel, piece: Piece) -> tuple[_Prepared, np.ndarray, int, int]:
+    prepared, documents = prepare_block(model, block := piece.read())
+    return prepared, documents, model._characters(prepared.tokens.word, block.data), piece.size
 
 
 def adapted_tallies(model: LanguageModel, pieces: Iterable[Piece], client: Any = None) -> Iterator[tuple[Tally, int]]:
     """Each piece's sums and size. Every document starts afresh."""
     adapter = Adapter(model)
-    for prepared, documents, size in model_map(model, _prepare_piece, pieces, client):
-        yield tally(prepared.tokens.word, adapter._observe(prepared, documents.tolist())), size
+    for prepared, documents, characters, size in model_map(model, _prepare_piece, pieces, client):
+        yield tally(prepared.tokens.word, adapter._observe(prepared, documents.tolist()), characters), size
 
 
 class Adapter:

@@ -1,5 +1,6 @@
 """Perplexity of a text."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +20,7 @@ class Evaluation:
     oov: int  # the unknown words among them
     sentences: int
     log10_probability: float
+    bits_per_character: float | None = None  # for an open vocabulary; a space and a line end are one character each
 
 
 class Tally(NamedTuple):
@@ -29,15 +31,15 @@ class Tally(NamedTuple):
     tokens: int
     oov: int
     sentences: int
+    characters: int = 0
 
 
-def tally(ids: np.ndarray, logp: np.ndarray) -> Tally:
+def tally(ids: np.ndarray, logp: np.ndarray, characters: int = 0) -> Tally:
     unknown, sentences = ids == UNK, int(np.count_nonzero(ids == BOS))
     unknown_logp = logp[unknown].sum(dtype=np.float64)
-    known_logp = logp.sum(dtype=np.float64) - unknown_logp
-    return Tally(
-        float(known_logp), float(unknown_logp), len(ids) - sentences, int(np.count_nonzero(unknown)), sentences
-    )
+    known_logp = np.where(unknown, np.float32(0), logp).sum(dtype=np.float64)  # an unknown word's may be infinite
+    oov = int(np.count_nonzero(unknown))
+    return Tally(float(known_logp), float(unknown_logp), len(ids) - sentences, oov, sentences, characters)
 
 
 def perplexity_of(log10_probability: float, tokens: int) -> float:
@@ -51,7 +53,8 @@ def summarise(tallies: Iterable[Tally]) -> Evaluation:
         raise InputError("the text has no sentences: it is empty or blank, or it is an iterator that was already used")
     logp = total.known_logp + total.unknown_logp
     known = perplexity_of(total.known_logp, total.tokens - total.oov)
-    return Evaluation(perplexity_of(logp, total.tokens), known, total.tokens, total.oov, total.sentences, logp)
+    bits = -logp / math.log10(2) / total.characters if total.characters else None
+    return Evaluation(perplexity_of(logp, total.tokens), known, total.tokens, total.oov, total.sentences, logp, bits)
 
 
 def sentence_sums(ids: np.ndarray, logp: np.ndarray) -> np.ndarray:

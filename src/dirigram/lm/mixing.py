@@ -78,7 +78,7 @@ def as_backoff(model: Any, purpose: str) -> BackoffModel:
     if isinstance(model, BackoffModel):
         return model
     if isinstance(model, LanguageModel):
-        hint = "; its .backoff is one" if hasattr(model, "backoff") else ""
+        hint = next((f"; see its .{part}" for part in ("closed", "backoff") if hasattr(model, part)), "")
         raise InputError(f"{purpose} needs a plain back-off model, not one of the kind {model.kind!r}{hint}")
     raise InputError(f"{purpose} needs a language model, such as dirigram.load gives, not {model!r:.80}")
 

@@ -35,6 +35,10 @@ NO_ARPA_CLASSES = (
     "ARPA cannot hold a model with classes; save it as .dgm. For its back-off part alone, use "
     "lm.backoff.save(path), or `dirigram convert --backoff`, or train without classes"
 )
+NO_ARPA_OPEN = (
+    "ARPA cannot hold an open vocabulary; save it as .dgm. For the model in which <unk> stands for all new words, use "
+    "lm.closed.save(path), or `dirigram convert --backoff`"
+)
 _BATCH = 4096  # sentences for one thread at a time
 _PIECE_BYTES = 1 << 20
 
@@ -150,10 +154,14 @@ class LanguageModel(ABC):
 
         return Adapter(self, new_words)
 
+    def _characters(self, ids: np.ndarray, data: bytes) -> int:
+        """The length of a text, if the model gives a probability to every spelling, and else 0."""
+        return 0
+
     def _tally(self, piece: Piece) -> tuple[Tally, int]:
         data = piece.read().data
         ids = self.words.encode(data)
-        return tally(ids, self._score_ids(ids, data)[0]), piece.size
+        return tally(ids, self._score_ids(ids, data)[0], self._characters(ids, data)), piece.size
 
     def evaluate(
         self, text: Text, adapt: bool = False, *, encoding: str = "utf-8", field: str = "text", client: Any = None

@@ -21,7 +21,7 @@ from dirigram.text.files import read_lines
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
-from dirigram.training.corpus import Corpus
+from dirigram.training.corpus import Corpus, end_share
 
 
 class Frequencies(NamedTuple):
@@ -56,11 +56,6 @@ def check_prior(prior: Any, tokenizer: Tokenizer, conflicts: Mapping[str, bool])
         "a prior is a mapping from word to frequency, a base measure over strings such as a MarkovChain, "
         f"or a language model, not {prior!r:.80}"
     )
-
-
-def end_share(corpus: Corpus) -> float:
-    """The share of the text's tokens that end a sentence."""
-    return float(corpus.counts[EOS] / corpus.counts[BOS + 1 :].sum())
 
 
 def frequency_base(

@@ -7,7 +7,7 @@ from dirigram.errors import InputError
 from dirigram.formats.atomic import check_destination
 from dirigram.lm.checks import whole_number
 from dirigram.lm.estimating import Recipe
-from dirigram.lm.model import NO_ARPA_CLASSES, FilePath, LanguageModel, is_arpa_name
+from dirigram.lm.model import NO_ARPA_CLASSES, NO_ARPA_OPEN, FilePath, LanguageModel, is_arpa_name
 from dirigram.lm.options import VocabularySpec, check_concentration, check_cutoffs, check_vocabulary, fix_vocabulary
 from dirigram.ngram.ids import MAX_ORDER
 from dirigram.text.reading import Text, split_text, text_size
@@ -29,6 +29,7 @@ def train(
     validation: Text | None = None,
     prior: Any = None,
     classes: bool = False,
+    open_vocabulary: bool = False,
     encoding: str = "utf-8",
     field: str = "text",
     output: FilePath | None = None,
@@ -56,6 +57,13 @@ def train(
     as_arpa = output is not None and is_arpa_name(output)
     if classes and as_arpa:
         raise InputError(NO_ARPA_CLASSES)
+    is_open = bool(open_vocabulary) or measure is not None
+    if is_open:
+        from dirigram.lm import open_vocabulary as opening
+
+        if as_arpa:
+            raise InputError(NO_ARPA_OPEN)
+        opening.check_options(measure, saved=output is not None, budgeted=memory is not None)
     if output is not None:
         check_destination(output)
     pieces = split_text(text, splitter, encoding=encoding, field=field)
@@ -63,11 +71,15 @@ def train(
 
     with open_workspace(memory, temp_dir, client) as workspace:
         words, corpus = read_corpus(pieces, workspace, text_size(text))
+        if is_open and measure is None:
+            measure = opening.learn_spelling(words)
         if fixed is not None:
             words, corpus = fix_vocabulary(words, corpus, fixed)
         base = held_out = held_out_text = None
         if frequencies:
             words, corpus, base = frequency_base(frequencies, words, corpus, fixed is not None)
+        elif measure is not None and not background:
+            base = opening.root_base(measure, words, corpus)
         if held_out_pieces is not None:
             held_out_text = b"".join(piece.read().data for piece in held_out_pieces)
             held_out = words.encode(held_out_text)
@@ -79,16 +91,18 @@ def train(
         if background:
             from dirigram.lm.background import BackgroundRecipe
 
-            with_background = BackgroundRecipe(recipe, background, corpus, held_out_text).estimate
+            with_background = BackgroundRecipe(recipe, background, corpus, held_out_text, is_open).estimate
         model: LanguageModel
         if classes:
             from dirigram.lm.class_training import train_with_classes
 
-            model = train_with_classes(recipe, corpus, held_out_text, False, with_background)
+            model = train_with_classes(recipe, corpus, held_out_text, is_open, with_background)
         elif with_background:
             model = with_background(corpus)
         else:
-            model = recipe.estimate(corpus, None if as_arpa else output)
-    if (as_arpa or classes or background) and output:
+            model = recipe.estimate(corpus, None if as_arpa or is_open else output)
+    if measure is not None:
+        model = opening.OpenVocabularyModel(model, measure)
+    if (as_arpa or classes or background or is_open) and output:
         model.save(output)
     return model

@@ -153,7 +153,7 @@ def _trace_back(lattice: Lattice, b: int, back: np.ndarray, path: np.ndarray) ->
     for this in range(len(path) - 1, 0, -1):
         path[this] = lattice.tags[this, c]
         used -= lattice.width[this - 1] * lattice.width[this]
-        b, c = np.int64(back[used + b * lattice.width[this] + c]), b
+        b, c = int(back[used + b * lattice.width[this] + c]), b
 
 
 def best_tags(model: Factors, lattice: Lattice, beam: float) -> np.ndarray:

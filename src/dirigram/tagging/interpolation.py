@@ -38,7 +38,7 @@ def interpolated(table: Table) -> np.ndarray:
     first_children = np.arange(size + 1)
     for order in range(2, table.order + 1):
         first_children = trie.child[first_children]
-        values["key"][trie.level(order)] = np.repeat(np.arange(size), np.diff(first_children.astype(np.int64)))
+        values["key"][trie.level(order)] = np.repeat(np.arange(size), np.diff(first_children).astype(np.int64))
     useful = size + np.flatnonzero((values["share"][size:] > 0) | (values["weight"][size:] != 1))
     entries = np.zeros(2 * max(size, 3 * len(useful) + 1), _ENTRY)
     entries[:size] = values[:size]
@@ -68,7 +68,7 @@ def _slot(entries: np.ndarray, key: np.uint64) -> np.uint64:
 def _insert(
     values: np.ndarray, suffixes: np.ndarray, nodes: np.ndarray, places: np.ndarray, entries: np.ndarray
 ) -> None:
-    """`values` has each node's first element as its key. Nodes ascend, so a suffix has its place before it is needed."""
+    """`values` has each node's first element as its key. Nodes ascend, so a suffix is placed before it is needed."""
     for node in nodes:
         key = _key(places[suffixes[node]], values[node].key)
         places[node] = _slot(entries, key)

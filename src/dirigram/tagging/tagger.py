@@ -104,7 +104,7 @@ class Tagger:
         return self._model.posteriors(_words(sentence), exact)
 
     def next_tag(self, context: str | Iterable[str | tuple[str, str]] = ()) -> dict[str, float]:
-        """The distribution of the tag, or `</s>`, after a sentence's first tags or (word, tag) pairs; likeliest first."""
+        """Each tag's probability, and that of `</s>`, after a sentence's first tags or (word, tag) pairs."""
         numbers, last_word = [], None
         for item in _words(context):
             is_pair = isinstance(item, tuple | list) and len(item) == 2

@@ -79,16 +79,23 @@ class Corpus:
 
     def without(self, ranges: Iterable[tuple[int, int]]) -> "Corpus":
         """The text less some ascending, disjoint stretches of whole sentences. Nothing is copied."""
-        counts, edges = self.counts.copy(), [0]
-        for start, stop in ranges:
-            np.subtract.at(counts, self.ids(start, stop), 1)
-            edges += [start, stop]
+        edges = [0, *(edge for stretch in ranges for edge in stretch)]
         chunks = []
         for start, stop in zip(edges[::2], [*edges[1::2], len(self)], strict=True):
             for number in range(bisect_right(self.starts, start) - 1, bisect_right(self.starts, stop - 1)):
                 chunk, offset = self.chunks[number], self.starts[number]
                 chunks.append(chunk._replace(local_ids=chunk.local_ids[max(start - offset, 0) : stop - offset]))
-        return replace(self, chunks=[chunk for chunk in chunks if len(chunk.local_ids)], counts=counts)
+        chunks, threads = [chunk for chunk in chunks if len(chunk.local_ids)], self.workspace.threads
+        batches = [chunks[start::threads] for start in range(min(threads, len(chunks)))]
+        counts = self.workspace.map(partial(_count_words, self.vocabulary_size), batches)
+        return replace(self, chunks=chunks, counts=sum(counts, np.zeros_like(self.counts)))
+
+
+def _count_words(vocabulary_size: int, chunks: Sequence[Chunk]) -> np.ndarray:
+    counts = np.zeros(vocabulary_size, np.int64)
+    for chunk in chunks:
+        count_ids(chunk.ids(), counts)
+    return counts
 
 
 def _scan_piece(store: Store, piece: Piece) -> tuple[Vocabulary, Stored, np.ndarray, int, int]:
@@ -113,3 +120,8 @@ def read_corpus(pieces: Iterator[Piece], workspace: Workspace, size: int | None 
     if not chunks:
         raise InputError("the text has no sentences: it is empty or blank, or it is an iterator that was already used")
     return builder.build(), Corpus(chunks, counts[: len(builder)], workspace)
+
+
+def end_share(corpus: Corpus) -> float:
+    """The share of the text's tokens that end a sentence."""
+    return float(corpus.counts[EOS] / corpus.counts[BOS + 1 :].sum())
