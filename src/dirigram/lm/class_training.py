@@ -33,6 +33,7 @@ _MOST_CLASSES = 800
 _COARSENESS = 5  # fine classes for each coarse one
 _FINE_ORDER = 3
 _FIRST_PASSES, _FINAL_PASSES = 4, 2
+_LONG_TEXT = 5_000_000
 _HELD_OUT_TOKENS = 150_000
 _CLUSTERED_TOKENS = 1 << 25  # a longer text is sampled
 
@@ -43,6 +44,11 @@ def _class_counts(corpus: Corpus) -> list[int]:
     """Coarse classes see far back, and fine ones tell more about the next word. Both grow with the text."""
     fine = min(0.6 * math.sqrt(len(corpus)), int(np.count_nonzero(corpus.counts)) / 2, _MOST_CLASSES)
     return [UNK + math.ceil(fine / _COARSENESS), UNK + math.ceil(fine)]
+
+
+def _class_orders(order: int, corpus: Corpus) -> list[int]:
+    """In a long text the coarse table's top order would triple its size, for about half a percent of perplexity."""
+    return [order - (order > 4 and len(corpus) > _LONG_TEXT), min(order, _FINE_ORDER)]
 
 
 def _check_memory(corpus: Corpus) -> None:
@@ -60,10 +66,10 @@ def _neighbours(corpus: Corpus) -> Neighbours:
     return find_neighbours(ids, corpus.vocabulary_size)
 
 
-def _class_models(recipe: Recipe, corpus: Corpus, class_sets: Sequence[np.ndarray]) -> list[BackoffModel]:
+def _class_models(recipe: Recipe, corpus: Corpus, class_sets: np.ndarray, orders: Sequence[int]) -> list[BackoffModel]:
     """Back-off models whose words are the numbers of the classes."""
     models = []
-    for classes, order in zip(class_sets, (recipe.order, min(recipe.order, _FINE_ORDER)), strict=True):
+    for classes, order in zip(class_sets, orders, strict=True):
         names = Vocabulary.from_words(map(str, range(UNK + 1, int(classes.max()) + 1)))
         cutoffs = recipe.cutoffs and [0, *recipe.cutoffs[1:order]]
         class_recipe = Recipe(names, Tokenizer(), order, KneserNey(), None, cutoffs, True, recipe.keep_counts)
@@ -73,8 +79,7 @@ def _class_models(recipe: Recipe, corpus: Corpus, class_sets: Sequence[np.ndarra
 
 def _fit_gates(mixture: mixtures.ClassMixture, ids: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weights of the tables, and those with which adaptation starts."""
-    evidence = Evidence.join(evidence for evidence, _ in mixture.evidence(ids))
-    mixture.gate = fit_gate(mixture.gate, evidence.select(scored))
+    mixture.gate = fit_gate(mixture.gate, mixture.evidence(ids).select(scored))
     start = recent.default_gate(mixture.class_count)
     evidence = Evidence.join(recent.Restaurants(start, has_classes=True).evidence(mixture.read(ids)))
     return mixture.gate, fit_gate(start, evidence.select(scored))
@@ -114,13 +119,13 @@ def train_with_classes(
     scored = (ids != BOS) & ((ids != UNK) | open_vocabulary | (whole.counts[UNK] > 0))
 
     with progress(description="learning classes", total=4, unit="step") as bar:
-        traits = spelling_traits(words.words)
+        traits, orders = spelling_traits(words.words), _class_orders(recipe.order, corpus)
         learn = partial(learn_classes, _neighbours(rest), traits, _FIRST_PASSES)
         class_sets = np.array(list(parallel_map(learn, _class_counts(whole))))
         bar.update()
 
         pilot = backoff if fold.rest is corpus else (with_background or partial(_pilot, recipe, words))(fold.rest)
-        tables = [model.table for model in _class_models(replace(recipe, keep_counts=False), rest, class_sets)]
+        tables = [model.table for model in _class_models(replace(recipe, keep_counts=False), rest, class_sets, orders)]
         gate = mixtures.default_gate(tables[0].vocabulary_size)
         gates = _fit_gates(
             mixtures.ClassMixture(pilot.table, tables, class_sets, gate, interpolated, open_vocabulary), ids, scored
@@ -134,6 +139,6 @@ def train_with_classes(
         bar.update()
 
         has_counts = bool(backoff.training and backoff.training.counts)
-        class_models = _class_models(replace(recipe, keep_counts=has_counts), whole, class_sets)
+        class_models = _class_models(replace(recipe, keep_counts=has_counts), whole, class_sets, orders)
         bar.update()
     return ClassModel(backoff, class_models, class_sets, *gates, interpolated, open_vocabulary)

@@ -99,9 +99,11 @@ def _rough_log(value: np.float32) -> np.float32:
     bits = np.float32(value).view(np.int32)
     mantissa = np.float32(np.int32(bits & 0x7FFFFF))
     bend = (
-        mantissa * (np.float32(2**23) - mantissa) * (np.float32(0.4229 / 2**46) - mantissa * np.float32(0.1592 / 2**69))
+        mantissa
+        * (np.float32(2**23) - mantissa)
+        * (np.float32(0.4229 / 2.0**46) - mantissa * np.float32(0.1592 / 2.0**69))
     )
-    return np.float32(np.int32(bits - 0x3F800000)) * np.float32(2**-23) + bend
+    return np.float32(np.int32(bits - 0x3F800000)) * np.float32(2.0**-23) + bend
 
 
 @inlined

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel, prefetch
+from dirigram.jit import kernel, prefetch, select
 from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Evidence, Tokens, bucket, mix, shares
 from dirigram.ngram.ids import BOS, EOS, UNK
 from dirigram.ngram.search import view
@@ -24,14 +24,28 @@ MAX_CLASS_TABLES = COMPONENTS - _FIRST_CLASS
 # the first and in the last class table; the last word's class in the first.
 _MATCH_ROWS = 3 * BUCKETS
 CLASS_ROWS = _MATCH_ROWS + 2 * BUCKETS
-_CHUNK = 32_768  # tokens: enough that the top of each table stays cached while it is searched
-_LOG_10 = math.log(10)
+_CHUNK = 65_536  # tokens: enough that the top of each table stays cached while it is searched
+_AHEAD = 32  # tokens between a prefetch and its use
+_PIECE = 2048  # tokens whose evidence fits the second-level cache
+_LEAST_LOG = np.float32(-37)  # float32 holds little less
+
+# A token's values: the back-off weights of the last one, two, and three or more words, and then these probabilities.
+_BIGRAM_VALUE, _WHOLE_VALUE, _CLASS_VALUES = range(3, 6)
+
+
+class _Found(NamedTuple):
+    """What the tables say about a run of tokens."""
+
+    words: np.ndarray
+    lengths: np.ndarray  # [table, token], of the longest listed n-gram; the word table is first
+    logs: np.ndarray  # [value, token]
+    values: np.ndarray
 
 
 class _Lexicon(NamedTuple):
     classes: np.ndarray  # [class table, word]
     emission: np.ndarray  # [word, class table]: P(word | class), and last P(word), in the same cache line
-    context_sizes: np.ndarray  # [class table], its order less one
+    context_sizes: np.ndarray  # [table], its order less one
     interpolated: bool
     open_vocabulary: bool
 
@@ -78,35 +92,47 @@ class ClassMixture:
         unigram = table.distribution(table.empty_state)
         weight = np.maximum(unigram, 1e-100)
         emission = np.stack([weight / np.bincount(row, weight)[row] for row in self.classes] + [unigram], axis=1)
-        context_sizes = np.array([each.order - 1 for each in class_tables])
+        context_sizes = np.array([each.order - 1 for each in (table, *class_tables)])
         self._lexicon = _Lexicon(self.classes, emission, context_sizes, self.interpolated, self.open_vocabulary)
 
-    def evidence(self, ids: np.ndarray) -> Iterator[tuple[Evidence, Tokens]]:
-        """A chunk at a time: the gate's evidence, which the next chunk overwrites, and the tokens without their mix."""
-        ids = np.require(ids, np.uint32, "CW")
-        buffer = Evidence.blank(min(len(ids), _CHUNK + self.order))
-        for start in range(0, len(ids), _CHUNK):
-            overlap = min(start, self.order)
-            chunk = ids[start - overlap : start + _CHUNK]
-            nodes = self.table.match(chunk)
-            classes = self.classes.take(chunk, axis=1)
-            logp, length = zip(*map(Table.score, self.class_tables, classes), strict=True)
-            tokens = Tokens.blank(len(chunk))
-            _describe(self.table.address, self._lexicon, nodes, np.array(logp), np.array(length), buffer, tokens)
-            yield buffer.select(slice(overlap, len(chunk))), tokens.part(overlap, len(chunk))
+    def evidence(self, ids: np.ndarray) -> Evidence:
+        """What the gate sees of each token."""
+        return Evidence.join(evidence for evidence, _ in self._pieces(ids, Tokens.blank(len(ids))))
 
     def read(self, ids: np.ndarray) -> Tokens:
         """Each token's probability after those before it. BOS has probability 1 and starts a new context."""
-        chunks = []
-        for evidence, tokens in self.evidence(ids):
-            mix(self.gate, evidence, 0.0, tokens.probability)
-            chunks.append(tokens)
-        return Tokens.join(chunks)
+        tokens = Tokens.blank(len(ids))
+        for evidence, start in self._pieces(ids, tokens):
+            mix(self.gate, evidence, 0.0, tokens.probability[start : start + len(evidence.rows)])
+        return tokens
+
+    def _pieces(self, ids: np.ndarray, tokens: Tokens) -> Iterator[tuple[Evidence, int]]:
+        """Evidence, which the next piece overwrites, and where it starts. Fills `tokens` but for their probability."""
+        buffer = Evidence.blank(min(len(ids), _PIECE))
+        for start in range(0, len(ids), _CHUNK):
+            offset = max(start - self.order, 0)
+            found = self._look_up(ids[offset : start + _CHUNK])
+            chunk = tokens.part(offset, start + _CHUNK)
+            for first in range(start - offset, len(chunk.word), _PIECE):
+                evidence = buffer.select(slice(len(chunk.word) - first))
+                _describe(self._lexicon, found, first, evidence, chunk)
+                yield evidence, offset + first
+
+    def _look_up(self, ids: np.ndarray) -> _Found:
+        nodes = self.table.match(ids)
+        logs = np.zeros((_CLASS_VALUES + len(self.class_tables), len(ids)), np.float32)
+        lengths = np.zeros((1 + len(self.class_tables), len(ids)), np.uint8)
+        _gather(self.table.address, nodes, logs, lengths[0])
+        for index, table in enumerate(self.class_tables):
+            logs[_CLASS_VALUES + index], lengths[1 + index] = table.score(self.classes[index].take(ids))
+        values = np.maximum(logs, _LEAST_LOG)
+        values *= math.log(10)
+        return _Found(nodes[0], lengths, logs, np.exp(values, out=values))
 
     def candidates(self, context: Sequence[int]) -> Tokens:
         """What `read` would say of every id as the next token after `context`."""
         ids = np.array([*context[-self.order :], EOS], np.uint32)
-        evidence, _ = next(self.evidence(ids))
+        evidence = self.evidence(ids)
         share, mass = shares(self.gate, evidence), evidence.mass[-1]
         ids = ids[:-1]
 
@@ -131,81 +157,68 @@ class ClassMixture:
         )
 
 
-@inlined
-def _bucket(listed: bool, backoff: float) -> int:
-    """0 for a context that the table lacks, and otherwise its log10 back-off in steps of a tenth."""
-    return max(bucket(1 - 10 * backoff), 1) if listed else 0
+@kernel(_nrt=False)
+def _gather(address: int, nodes: np.ndarray, logs: np.ndarray, length: np.ndarray) -> None:
+    """Add to zeroed arrays what the word table holds at its matches (`Table.match`).
+
+    The loops are short and have no branches, so many cache misses overlap.
+    """
+    table = view(address)
+    for order in range(len(nodes)):
+        for token in range(len(length)):
+            length[token] += nodes[order, token] >= 0
+    last, second = len(length) - 1, min(1, len(nodes) - 1)
+    for token in range(len(length)):
+        ahead = min(token + _AHEAD, last)
+        prefetch(table.logp, max(nodes[second, ahead], 0))
+        prefetch(table.logp, nodes[length[ahead] - 1, ahead])
+        logs[_BIGRAM_VALUE, token] = table.logp[max(nodes[second, token], 0)]
+        logs[_WHOLE_VALUE, token] = table.logp[nodes[length[token] - 1, token]]
+    for order in range(len(nodes) - 1):
+        for token in range(1, len(length)):
+            prefetch(table.backoff, max(nodes[order, min(token + _AHEAD, last)], 0))
+            context = nodes[order, token - 1]
+            backoff = table.backoff[max(context, 0)] * np.float32(context >= 0)
+            logs[min(order, 2), token] += backoff
+            logs[_WHOLE_VALUE, token] += backoff * np.float32(order >= length[token] - 1)
 
 
 @kernel(_nrt=False)
-def _describe(
-    address: int,
-    lexicon: _Lexicon,
-    nodes: np.ndarray,
-    class_logp: np.ndarray,
-    class_length: np.ndarray,
-    evidence: Evidence,
-    tokens: Tokens,
-) -> None:
-    """Fill `evidence` and `tokens` from the word table's matches (`Table.match`) and the class tables' scores."""
-    table = view(address)
+def _describe(lexicon: _Lexicon, found: _Found, first: int, evidence: Evidence, tokens: Tokens) -> None:
+    """Fill `evidence` for the tokens from `first` on, and `tokens` at their places."""
     measure, mass, rows = evidence
-    size = nodes.shape[1]
-    lengths = tokens.length  # of the longest listed n-gram
-    for order in range(len(nodes)):
-        for token in range(size):
-            lengths[token] += nodes[order, token] >= 0
-    for token in range(size):
-        ahead = min(token + 16, size - 1)
-        for order in range(len(nodes) - 1):
-            prefetch(table.backoff, nodes[order, ahead])
-        prefetch(table.logp, nodes[min(1, len(nodes) - 1), ahead])
-        prefetch(table.logp, nodes[lengths[ahead] - 1, ahead])
-        prefetch(lexicon.emission, nodes[0, ahead] * (1 + len(class_logp)))
+    words, lengths, logs, values = found
+    for row in range(len(rows)):
+        token = first + row
+        prefetch(lexicon.emission, words[min(token + _AHEAD, len(words) - 1)] * len(lengths))
+        word, length, previous = words[token], lengths[0, token], max(token - 1, 0)
+        predicted = np.float64(word != BOS)  # BOS has no mass, so the gate skips it
 
-        word, length, previous = nodes[0, token], lengths[token], max(token - 1, 0)
-        depth = min(lengths[previous], len(nodes) - 1) if token else 0  # the length of the longest listed context
-        first = table.backoff[nodes[0, previous]] if depth >= 1 else 0.0
-        second = table.backoff[nodes[1, previous]] if depth >= 2 else 0.0
-        further = unmatched = 0.0
-        for order in range(2, depth):
-            backoff = table.backoff[nodes[order, previous]]
-            further += backoff
-            unmatched += backoff * (order >= length - 1)
+        to_bigrams = predicted * lexicon.interpolated * values[1, token] * values[2, token]
+        to_unigrams = to_bigrams * values[0, token]
+        unigram = to_unigrams * lexicon.emission[word, -1]
+        bigram = select(length >= 2, to_bigrams * values[_BIGRAM_VALUE, token], unigram)
+        whole = select((length >= 3) | (not lexicon.interpolated), predicted * values[_WHOLE_VALUE, token], bigram)
+        measure[row, _UNIGRAM], mass[row, _UNIGRAM] = unigram, to_unigrams
+        measure[row, _BIGRAM], mass[row, _BIGRAM] = max(bigram - unigram, 0.0), to_bigrams - to_unigrams
+        measure[row, _LONGER], mass[row, _LONGER] = max(whole - bigram, 0.0), predicted - to_bigrams
+        mass[row, _UNKNOWN] = predicted * lexicon.open_vocabulary
+        measure[row, _UNKNOWN] = mass[row, _UNKNOWN] * (word == UNK)
+        for index in range(len(lengths) - 1):
+            by_class = values[_CLASS_VALUES + index, token] * lexicon.emission[word, index]
+            measure[row, _FIRST_CLASS + index], mass[row, _FIRST_CLASS + index] = predicted * by_class, predicted
 
-        if lexicon.interpolated:
-            to_bigrams = math.exp(_LOG_10 * (second + further))
-            to_unigrams = to_bigrams * math.exp(_LOG_10 * first)
-            unigram = bigram = whole = to_unigrams * lexicon.emission[word, -1]
-            if length >= 2:
-                bigram = whole = to_bigrams * math.exp(_LOG_10 * table.logp[nodes[1, token]])
-            if length >= 3:
-                whole = math.exp(_LOG_10 * (unmatched + table.logp[nodes[length - 1, token]]))
-        else:
-            to_bigrams = to_unigrams = unigram = bigram = 0.0
-            unmatched += first * (length < 2) + second * (length < 3)
-            whole = math.exp(_LOG_10 * (unmatched + table.logp[nodes[length - 1, token]]))
-        measure[token, _UNIGRAM], mass[token, _UNIGRAM] = unigram, to_unigrams
-        measure[token, _BIGRAM], mass[token, _BIGRAM] = max(bigram - unigram, 0.0), to_bigrams - to_unigrams
-        measure[token, _LONGER], mass[token, _LONGER] = max(whole - bigram, 0.0), 1 - to_bigrams
-        measure[token, _UNKNOWN], mass[token, _UNKNOWN] = (
-            lexicon.open_vocabulary & (word == UNK),
-            lexicon.open_vocabulary,
+        seen = token > 0 and lexicon.context_sizes[0] > 0
+        depth = seen * min(lengths[0, previous], lexicon.context_sizes[0])  # of the longest listed context
+        for order in range(3):
+            rows[row, order] = order * BUCKETS + (depth > order) * max(bucket(1 - 10 * logs[order, token]), 1)
+        coarse = min(lengths[1, previous], lexicon.context_sizes[1], 7)
+        fine = min(lengths[-1, previous], lexicon.context_sizes[-1], 3)
+        rows[row, 3] = _MATCH_ROWS + seen * (4 * coarse + fine)
+        rows[row, 4] = CLASS_ROWS + (lexicon.classes[0, words[previous]] if seen else EOS)
+
+        tokens.word[token], tokens.length[token], tokens.word_class[token] = word, length, lexicon.classes[0, word]
+        tokens.class_probability[token], tokens.emission[token] = (
+            values[_CLASS_VALUES, token],
+            lexicon.emission[word, 0],
         )
-        for index in range(len(class_logp) - 1, -1, -1):  # ends on the first table, which `tokens` describes
-            tokens.class_probability[token] = math.exp(_LOG_10 * class_logp[index, token])
-            tokens.emission[token] = lexicon.emission[word, index]
-            measure[token, _FIRST_CLASS + index] = tokens.class_probability[token] * tokens.emission[token]
-            mass[token, _FIRST_CLASS + index] = 1.0
-        if word == BOS:
-            for component in range(COMPONENTS):
-                measure[token, component] = mass[token, component] = 0.0
-
-        rows[token, 0] = _bucket(depth >= 1, first)
-        rows[token, 1] = BUCKETS + _bucket(depth >= 2, second)
-        rows[token, 2] = 2 * BUCKETS + _bucket(depth >= 3, further)
-        coarse = min(class_length[0, previous], lexicon.context_sizes[0], 7)
-        fine = min(class_length[-1, previous], lexicon.context_sizes[-1], 3)
-        rows[token, 3] = _MATCH_ROWS + (4 * coarse + fine if token else 0)
-        rows[token, 4] = CLASS_ROWS + (lexicon.classes[0, nodes[0, previous]] if token and table.order > 1 else EOS)
-        tokens.word[token], tokens.word_class[token] = word, lexicon.classes[0, word]

@@ -8,12 +8,12 @@ selects one row of a table, and a component's weight is the product of its entri
 Features and masses depend only on earlier tokens, so the result sums to 1 whatever positive numbers the table holds.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel
+from dirigram.jit import inlined, kernel, select
 from dirigram.ngram.mixtures.lanes import LANES, load, plus, store, times
 
 COMPONENTS = LANES  # a component without mass is unused
@@ -39,10 +39,6 @@ class Tokens(NamedTuple):
     @classmethod
     def of(cls, word: np.ndarray, probability: np.ndarray) -> "Tokens":
         return cls.blank(len(word))._replace(word=word.astype(np.uint32), probability=probability)
-
-    @classmethod
-    def join(cls, runs: Sequence["Tokens"]) -> "Tokens":
-        return runs[0] if len(runs) == 1 else cls(*map(np.concatenate, zip(cls.blank(0), *runs, strict=True)))
 
     def part(self, start: int, stop: int) -> "Tokens":
         return Tokens(*(column[start:stop] for column in self))
@@ -72,7 +68,7 @@ class Evidence(NamedTuple):
 @inlined
 def bucket(value: float) -> int:
     """The whole part, kept among the buckets whatever the value."""
-    return int(min(value, BUCKETS - 1)) if value > 0 else 0
+    return int(min(select(value > 0, np.float64(value), 0.0), BUCKETS - 1.0))
 
 
 @inlined

@@ -34,7 +34,7 @@ _SURPRISE_ROWS = ORDER * BUCKETS
 _CLASS_ROWS = _SURPRISE_ROWS + 4 * BUCKETS
 
 _RATE = 0.015  # of the gate's learning within a document
-_CHUNK = 8192  # tokens seated at a time; it divides KEPT
+_CHUNK = 4096  # tokens seated at a time; it divides KEPT
 _SLOT_BITS = 19  # over twice the most nodes that a horizon can hold
 
 
