@@ -38,7 +38,7 @@ class Emissions:
         self.first_word = first_word_id(self.tag_count)
         self._ids = dict(zip(words, range(self.first_word, table.vocabulary_size), strict=True))
         self._nodes, self._tags, self._words = _pairs(table.trie, self.tag_count)
-        if pair_counts.shape != self._nodes.shape or not len(pair_counts) or not all(map(str.__len__, words)):
+        if pair_counts.shape != self._nodes.shape or not pair_counts.min() >= 0 or not all(map(str.__len__, words)):
             raise ValueError("the parts of the emission model do not fit together")
         self._shares = shares(table, self._nodes, self._words)
         self.new_word_share = 10 ** table.backoff[FIRST_TAG : FIRST_TAG + self.tag_count].astype(np.float64)

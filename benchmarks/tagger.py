@@ -1,0 +1,109 @@
+"""The tagger beside NLTK's TnT and perceptron and CRFsuite: UPOS on gold tokens, from lists in memory.
+
+Usage: python benchmarks/tagger.py [--split dev] [--quick]. `--quick` leaves out the two taggers that train slowly.
+"""
+
+import argparse
+import random
+import time
+
+import pycrfsuite
+from harness import DIRIGRAM, SCRATCH, best_time, compare, corpus, duration, header, row, run
+from nltk.tag.perceptron import PerceptronTagger
+from nltk.tag.tnt import TnT
+
+import dirigram as dg
+from dirigram.formats.conllu import read_tagged
+from dirigram.text.files import read_line_runs
+
+
+def train_dirigram(treebank):
+    return dg.Tagger.train(treebank).tag_sents
+
+
+def train_tnt(treebank):
+    tagger = TnT(C=True)
+    tagger.train(treebank)
+    return tagger.tag_sents
+
+
+def train_perceptron(treebank):
+    random.seed(0)
+    tagger = PerceptronTagger(load=False)
+    tagger.train(treebank)
+    return tagger.tag_sents
+
+
+def features(words):
+    lower = ["<s>", *map(str.lower, words), "</s>"]
+    return [
+        [
+            *("bias", f"word={this}", f"last={last}", f"next={following}"),
+            *(f"title={word.istitle()}", f"upper={word.isupper()}", f"digit={word.isdigit()}"),
+            *(f"suffix{size}={this[-size:]}" for size in (1, 2, 3, 4)),
+            *(f"prefix{size}={this[:size]}" for size in (1, 2, 3)),
+        ]
+        for word, last, this, following in zip(words, lower, lower[1:], lower[2:], strict=False)
+    ]
+
+
+def train_crfsuite(treebank):
+    trainer = pycrfsuite.Trainer(params={"c1": 0.05, "c2": 0.05, "max_iterations": 100}, verbose=False)
+    for pairs in treebank:
+        words, tags = zip(*pairs, strict=True)
+        trainer.append(features(words), tags)
+    trainer.train(str(SCRATCH / "crf"))
+    tagger = pycrfsuite.Tagger()
+    tagger.open(str(SCRATCH / "crf"))
+    return lambda sentences: [list(zip(words, tagger.tag(features(words)), strict=True)) for words in sentences]
+
+
+def measure(train, treebank, gold, repeats):
+    """Seconds to train and to tag a text that is new to the tagger; accuracy on all words and on unseen ones."""
+    sentences, training, first = [[word for word, _ in pairs] for pairs in gold], [], []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        tag = train(treebank)
+        tag([["."]])  # whatever a tagger builds at its first use counts as training
+        training.append(time.perf_counter() - start)
+        first.append(best_time(lambda tag=tag: tag(sentences), 1))
+    known = {word for pairs in treebank for word, _ in pairs}
+    results = [
+        (found == expected, found[0] in known)
+        for pairs, right in zip(tag(sentences), gold, strict=True)
+        for found, expected in zip(pairs, right, strict=True)
+    ]
+    unseen = [correct for correct, seen in results if not seen]
+    accuracy = sum(correct for correct, _ in results) / len(results)
+    return min(training), min(first), accuracy, sum(unseen) / len(unseen)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--split", default="test", choices=["dev", "test"])
+    parser.add_argument("--quick", action="store_true")
+    options = parser.parse_args()
+    taggers = {"dirigram": (train_dirigram, 5), "NLTK TnT": (train_tnt, 3)}
+    if not options.quick:
+        taggers |= {"NLTK perceptron": (train_perceptron, 1), "CRFsuite": (train_crfsuite, 1)}
+    for name in "en_ewt", "tr_imst":
+        paths = [corpus(f"{name}/{split}.conllu") for split in ("train", options.split)]
+        treebank, gold = (read_tagged(read_line_runs(path), str(path), "upos") for path in paths)
+        header(name, "Accuracy", "On unseen words", "Tokens/s", "Training")
+        seconds = {}
+        for label, (train, repeats) in taggers.items():
+            training, tagging, accuracy, unseen = measure(train, treebank, gold, repeats)
+            seconds[label] = training, tagging
+            row(label, f"{accuracy:.2%}", f"{unseen:.2%}", f"{sum(map(len, gold)) / tagging:,.0f}", duration(training))
+        header("Job", "TnT", "dirigram", "Ratio", "Target")
+        for job, *times in zip(("training", "tagging"), seconds["NLTK TnT"], seconds["dirigram"], (1, 10), strict=True):
+            compare(f"{name}, {job}", *times)
+        header("Command", "Time", "Peak memory")
+        model = SCRATCH / "tagger.dgm"
+        for command in ("train", paths[0], "-o", model), ("tag", model, paths[1]):
+            best = min(run(DIRIGRAM, "tagger", *command) for _ in range(2))
+            row(f"tagger {command[0]}, {name}", duration(best.seconds), f"{best.peak_bytes / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

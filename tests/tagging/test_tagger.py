@@ -1,0 +1,186 @@
+"""The tagger as users meet it: treebanks, files, mistakes and the commands."""
+
+import gzip
+import json
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import dirigram as dg
+from dirigram.cli import run
+from dirigram.formats.container import read_model, write_model
+
+
+def line(number, word, upos="_", xpos="_", misc="_"):
+    return f"{number}\t{word}\tlemma\t{upos}\t{xpos}\tA=B\t0\troot\t_\t{misc}\n"
+
+
+def treebank(first="PRON", second="AUX"):
+    words = [
+        line(1, "I", first, "PRP"),
+        line("2-3", "can't"),
+        line(2, "ca", second, "MD"),
+        line(3, "n't", "PART", "RB"),
+    ]
+    return (
+        "# text = I can't\n" + "".join(words) + line("3.1", "go", "VERB") + "\n" + line(1, "10 000", "NUM", "_", "X=y")
+    )
+
+
+@pytest.fixture(scope="module")
+def sample(sample_text):
+    return sample_text.with_name("sample.conllu")
+
+
+@pytest.fixture(scope="module")
+def tagger(sample):
+    return dg.Tagger.train(sample)
+
+
+def tags(pairs):
+    return " ".join(tag for _, tag in pairs)
+
+
+def test_context_and_spelling_decide(tagger):
+    assert tags(tagger.tag("The saw is old .")) == "DET NOUN AUX ADJ PUNCT"
+    assert tags(tagger.tag("Oscar saw 99 cats .")) == "PROPN VERB NUM NOUN PUNCT"
+    assert tags(tagger.tag(["She", "jumped", "loudly", "."])) == "PRON VERB ADV PUNCT"
+
+
+def test_a_batch_is_tagged_as_its_sentences_are(tagger, sample_text):
+    sentences = ["", *sample_text.read_text(encoding="utf-8").splitlines(), "", ""]
+    assert tagger.tag_sents(iter(sentences * 5)) == [tagger.tag(sentence) for sentence in sentences] * 5
+    assert tagger.tag_sents([]) == tagger.tag("") == []
+    assert tagger.posteriors([]).shape == (0, len(tagger.tags))
+
+
+def test_long_and_odd_input_does_not_underflow(tagger):
+    words = ["The", "x" * 60_000, "saw", "語\0\ud800", "<s>", "<unk>", "."] + ["the", "cat"] * 1000
+    assert tags(tagger.tag(words)[-2:]) == "DET NOUN"
+    np.testing.assert_allclose(tagger.posteriors(words).sum(axis=1), 1)
+
+
+def test_one_word_is_a_treebank():
+    tagger = dg.Tagger.train([[("a", "X")], []])
+    assert tagger.tag("b a") == [("b", "X"), ("a", "X")]
+    assert tagger.evaluate([[("a", "X"), ("a", "Y")]]).accuracy_unknown is None
+
+
+def test_hundreds_of_tags():
+    pairs = [(f"w{chr(0x4E00 + number)}", f"T{number}") for number in range(400)]
+    tagger = dg.Tagger.train([pairs[start : start + 10] for start in range(0, 400, 10)] * 2)
+    assert tagger.tag([word for word, _ in pairs[290:300]]) == pairs[290:300]
+    with pytest.raises(dg.InputError, match="up to 128 tags"):
+        tagger.tag("a", exact=True)
+
+
+def test_save_load_and_pickle(tagger, sample, tmp_path):
+    tagger.save(tmp_path / "a.dgm")
+    dg.Tagger.train([sample]).save(tmp_path / "b.dgm")
+    assert (tmp_path / "a.dgm").read_bytes() == (tmp_path / "b.dgm").read_bytes()
+    for copy in dg.load(tmp_path / "a.dgm"), pickle.loads(pickle.dumps(tagger)):
+        assert np.array_equal(copy.posteriors("A new walk"), tagger.posteriors("A new walk"))
+
+
+@pytest.mark.parametrize(("key", "value"), [("cases", np.ones((2, 2))), ("forms", []), ("forms", [1])])
+def test_parts_that_disagree_are_damage(tagger, tmp_path, key, value):
+    tagger.save(tmp_path / "a.dgm")
+    tree = read_model(tmp_path / "a.dgm")
+    tree["model"][key] = value
+    write_model(tmp_path / "b.dgm", tree)
+    with pytest.raises(dg.InputError, match=r"b\.dgm is truncated or damaged"):
+        dg.load(tmp_path / "b.dgm")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        str.encode,
+        lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("\n", " \r").encode(),
+        lambda text: ("\n" + text.replace("\n\n", "\n\t\n\n")).encode(),
+        lambda text: gzip.compress(text.encode()),
+    ],
+)
+def test_only_syntactic_words_are_read(tmp_path, saved):
+    path = tmp_path / "t.conllu"
+    path.write_bytes(saved(treebank()))
+    tagger = dg.Tagger.train(path)
+    assert tagger.tags == ("AUX", "NUM", "PART", "PRON")
+    result = tagger.evaluate([[("I", "PRON"), ("ca", "AUX"), ("n't", "PART")], [("10 000", "NUM")]])
+    assert (result.accuracy, result.unknown, tagger.evaluate(path).tokens) == (1, 0, 4)
+    assert dg.Tagger.train(path, "xpos").tags == ("MD", "PRP", "RB", "_")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\n# a\n" + line(1, "a", "X").replace("\t", " "), "line 3: CoNLL-U has 10 fields"),
+        (line(1, "a", "X") * 2, "line 2: .*a blank line must end"),
+        (line(1, "a", "X") + "\n\n" + line("x", "a", "X"), "line 4: expected word 1"),
+        (line(1, "", "X"), "line 1: the word form is empty"),
+        (treebank(second="_"), "line 4: 'ca' has no UPOS tag"),
+        ("# only a comment\n", "holds no sentences"),
+    ],
+)
+def test_a_malformed_treebank_is_refused_with_its_line(tmp_path, text, message):
+    (tmp_path / "t.conllu").write_text(text)
+    with pytest.raises(dg.InputError, match=rf"t\.conllu.*{message}"):
+        dg.Tagger.train(tmp_path / "t.conllu")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda _: dg.Tagger.train([]), "no sentences"),
+        (lambda _: dg.Tagger.train("missing.conllu"), "does not exist"),
+        (lambda _: dg.Tagger.train([("is", "to")]), "sentence 1 is not a list of"),
+        (lambda _: dg.Tagger.train([[("a", "X")], [("a", None)]]), "sentence 2 is not a list of"),
+        (lambda _: dg.Tagger.train([[("a", "X", "Y")]]), "sentence 1 is not a list of"),
+        (lambda _: dg.Tagger.train(["a.conllu"]), "pathlib.Path"),
+        (lambda _: dg.Tagger.train([[("a", "X")]], "lemma"), "upos or xpos"),
+        (lambda tagger: tagger.tag(["a", ""]), "is empty"),
+        (lambda tagger: tagger.tag(["a\nb"]), "line break"),
+        (lambda tagger: tagger.tag([["a"]]), "not list"),
+        (lambda tagger: tagger.tag([("a", "DET")]), "not tuple"),
+        (lambda tagger: tagger.tag_sents("a b"), "use tag for one"),
+        (lambda tagger: tagger.next_tag("the"), "not one of this model's tags"),
+        (lambda tagger: tagger.save("a.arpa"), "saved as .dgm"),
+    ],
+)
+def test_mistakes_are_named(tagger, mistake, message):
+    with pytest.raises(dg.InputError, match=message):
+        mistake(tagger)
+
+
+def test_commands(tmp_path, capfd, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(arguments):
+        assert run(["tagger", *arguments.split()]) == 0
+        return capfd.readouterr().out
+
+    (tmp_path / "gold.conllu").write_text(treebank())
+    (tmp_path / "untagged").write_text(treebank("_", "X"))
+    (tmp_path / "plain.txt").write_text("I ca n't\n\nI\n")
+    command("train gold.conllu -o m.dgm")
+    assert command("tag m.dgm untagged") == treebank() + "\n"
+    assert command("tag m.dgm plain.txt") == "I/PRON ca/AUX n't/PART\n\nI/PRON\n"
+    assert command("tag m.dgm plain.txt --to conllu").endswith("\n\n1\tI\t_\tPRON\t_\t_\t_\t_\t_\t_\n\n")
+    assert json.loads(command("eval m.dgm gold.conllu --json"))["accuracy"] == 1
+
+
+def test_a_pipe_is_answered_line_by_line(tagger, tmp_path):
+    tagger.save(tmp_path / "m.dgm")
+    command = [sys.executable, "-c", "from dirigram.cli import main; main()", "tagger", "tag", tmp_path / "m.dgm"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b"Mary sees John\n")
+        assert process.stdout.readline() == b"Mary/PROPN sees/VERB John/PROPN\n"
+
+
+@pytest.mark.parametrize(("name", "least"), [("en_ewt", 0.947), ("tr_imst", 0.92)])
+def test_accuracy_on_real_treebanks(corpus, name, least):
+    assert dg.Tagger.train(corpus(f"{name}/train.conllu")).evaluate(corpus(f"{name}/dev.conllu")).accuracy > least
