@@ -33,7 +33,7 @@ class Recipe:
 
     def estimate(self, corpus: Corpus, output: FilePath | None = None) -> BackoffModel:
         """With no `.dgm` file as `output`, a model too large for the budget is mapped from a temporary one."""
-        counted = count_corpus(corpus, self.order, self.cutoffs)
+        counted = count_corpus(corpus, self.order, self.cutoffs, self.smoothing.detailed)
         store = corpus.workspace.store
         if output is None and store.has_room(table_bytes(counted)):
             return BackoffModel._from_tree(self._tree(counted, np.empty), verify=False)

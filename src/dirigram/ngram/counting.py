@@ -1,6 +1,7 @@
 """Counting the n-grams of one shard.
 
-A window is a row of ids: the token before a position, then the tokens from that position on. Windows are sorted by
+A window is a row of ids: the token before a position, then the tokens from that position on, and perhaps the
+position's place in the text. Windows are sorted by
 their first word, and each group is then split by its next word, one order at a time, which yields trie order.
 """
 
@@ -14,6 +15,7 @@ from dirigram.ngram.ids import BOS, EOS
 from dirigram.ngram.sorting import ROW_BITS, ROW_MASK, sort_runs
 
 OPENS_ENTRY = 1 << 31  # marks the first left neighbour of each n-gram
+NEARBY = 1000  # an occurrence is a repeat if the one before it is at most this many positions back, in the same file
 _AHEAD = 16
 
 
@@ -26,6 +28,7 @@ class Entries(NamedTuple):
     tables: np.ndarray  # distinct left neighbours; the count itself at the top order and after <s>
     left: np.ndarray  # those neighbours, n-gram by n-gram; none at the top order or after <s>
     firsts: np.ndarray  # where the n-grams of each first word start, and where the last ones end
+    repeats: np.ndarray  # none unless the windows have places
 
 
 def count_windows(windows: np.ndarray, order: int, first_words: range, vocabulary_size: int) -> Iterator[Entries]:
@@ -43,15 +46,18 @@ def count_windows(windows: np.ndarray, order: int, first_words: range, vocabular
         nodes = _number_groups(items, parents, context, word, ends)
         context, word, count = context[:nodes].copy(), word[:nodes].copy(), ends[1 : nodes + 1] - ends[:nodes]
         firsts = np.searchsorted(context, firsts).astype(np.uint32)
+        repeats = np.zeros(nodes if windows.shape[1] > order + 1 else 0, np.uint32)
+        if len(repeats):
+            _count_repeats(windows, items, parents, repeats)
         if column == order:
-            yield Entries(context, word, count, count, np.empty(0, np.uint32), firsts)
+            yield Entries(context, word, count, count, np.empty(0, np.uint32), firsts, repeats)
             return
         opening = int(firsts[1]) if first_words.start == BOS else 0  # n-grams that start a sentence
         tables, left = np.zeros(nodes, np.uint32), np.empty(len(items) + 1, np.uint32)
         tables[:opening] = count[:opening]
         rest = slice(int(ends[opening]), None)
         used = _left_neighbours(windows, items[rest], parents[rest], np.zeros(vocabulary_size, np.uint32), tables, left)
-        yield Entries(context, word, count, tables, left[:used].copy(), firsts)
+        yield Entries(context, word, count, tables, left[:used].copy(), firsts, repeats)
         unfinished = _drop_ended(items, parents)
         items, parents = items[:unfinished], parents[:unfinished]
 
@@ -95,6 +101,16 @@ def _left_neighbours(
         distinct = distinct * (not opens) + fresh
         tables[node] = distinct
     return np.int64(used)
+
+
+@kernel
+def _count_repeats(windows: np.ndarray, items: np.ndarray, nodes: np.ndarray, repeats: np.ndarray) -> None:
+    """A node's items are in text order. Places are kept modulo 2^32, and so is the distance between two."""
+    column, previous_place, previous_node, count = np.uint64(windows.shape[1] - 1), np.uint32(0), -1, 0
+    for i in range(len(items)):
+        place, node = windows[np.uint64(items[i] & ROW_MASK), column], nodes[i]
+        count = (count + (np.uint32(place - previous_place) <= NEARBY)) * (node == previous_node)
+        repeats[node], previous_place, previous_node = count, place, np.int64(node)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from dirigram.ngram.ids import BOS, NEVER
 from dirigram.ngram.links import parents_of_span, suffix_links
 from dirigram.ngram.rows import trie_from_rows
-from dirigram.ngram.smoothing.rule import Level, Smoothing, add_at, log10, smooth, smooth_unigrams, spectrum_of
+from dirigram.ngram.smoothing.rule import Detail, Level, Smoothing, add_at, log10, smooth, smooth_unigrams, spectrum_of
 from dirigram.ngram.table import Table, Trie
 from dirigram.threads import parallel_map
 
@@ -21,12 +21,26 @@ def uniform_base(vocabulary_size: int) -> np.ndarray:
     return base
 
 
-def root_level(count: np.ndarray, tables: np.ndarray, base: np.ndarray) -> Level:
+def root_level(
+    count: np.ndarray,
+    tables: np.ndarray,
+    base: np.ndarray,
+    repeats: np.ndarray | None = None,
+    traits: np.ndarray | None = None,
+) -> Level:
     """The unigrams, as the entries of the empty context. <s> is never predicted, so its counts are dropped."""
     count, tables = count.astype(np.float32), tables.astype(np.float32)
     count[BOS] = tables[BOS] = 0
     words = np.arange(len(base), dtype=np.uint32)
-    return Level(1, 1, np.zeros_like(words), words, count, tables, base.astype(np.float32))
+    detail = None
+    if repeats is not None and traits is not None:
+        detail = Detail(repeats.astype(np.float32), words[:1], words[:1], np.ones(1, np.float32), traits)
+    return Level(1, 1, np.zeros_like(words), words, count, tables, base.astype(np.float32), detail)
+
+
+def variety_of(tables: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """`Detail.variety` of contexts of two or more words. That of one word is among its traits, and counts as 1."""
+    return tables.astype(np.float32) / count.astype(np.float32)
 
 
 def _context_spans(trie: Trie, order: int) -> Iterator[slice]:

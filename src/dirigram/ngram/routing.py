@@ -26,13 +26,18 @@ def make_router(cuts: np.ndarray, vocabulary_size: int) -> Router:
     return Router(cuts, (np.searchsorted(cuts, keys, side="right") - 1).astype(np.uint32))
 
 
-def cut_windows(ids: np.ndarray, size: int, order: int, router: Router) -> tuple[np.ndarray, np.ndarray]:
-    """The windows at ids[1 : size + 1], grouped by shard, and where each shard's start. `ids` runs `order` further."""
+def cut_windows(
+    ids: np.ndarray, size: int, order: int, router: Router, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The windows at ids[1 : size + 1], grouped by shard, and where each shard's start. `ids` runs `order` further.
+
+    Unless `places` is empty, it has each window's place in the text, which becomes one more column.
+    """
     shards, offsets = np.empty(size, np.uint32), np.zeros(len(router.cuts) + 1, np.int64)
     _route_windows(ids, *router, shards, offsets[1:])
     np.cumsum(offsets, out=offsets)
-    windows = np.empty((offsets[-2], order + 1), np.uint32)
-    _scatter_windows(ids, shards, offsets[:-2].copy(), windows)
+    windows = np.empty((offsets[-2], order + 1 + bool(len(places))), np.uint32)
+    _scatter_windows(ids, places, shards, offsets[:-2].copy(), windows)
     return windows, offsets[:-1]
 
 
@@ -76,13 +81,17 @@ def _route_windows(
 
 
 @kernel
-def _scatter_windows(ids: np.ndarray, shards: np.ndarray, places: np.ndarray, windows: np.ndarray) -> None:
+def _scatter_windows(
+    ids: np.ndarray, places: np.ndarray, shards: np.ndarray, rows: np.ndarray, windows: np.ndarray
+) -> None:
     for i in range(len(shards)):
-        if shards[i] < len(places):
-            place = np.uint64(places[shards[i]])
-            places[shards[i]] += 1
+        if shards[i] < len(rows):
+            row = np.uint64(rows[shards[i]])
+            rows[shards[i]] += 1
             for column in range(windows.shape[1]):
-                windows[place, column] = ids[i + column]
+                windows[row, column] = ids[i + column]
+            if len(places):
+                windows[row, windows.shape[1] - 1] = places[i]
 
 
 @kernel(_nrt=False)

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirigram.jit import kernel
 from dirigram.ngram.estimate import uniform_base
 from dirigram.ngram.ids import index_dtype
-from dirigram.ngram.smoothing.rule import Smoothing, log10
+from dirigram.ngram.smoothing.rule import Smoothing, family_bounds, log10
 from dirigram.ngram.table import Table
 from dirigram.training.corpus import Corpus
 from dirigram.training.count import Counted, count_corpus
@@ -31,26 +30,13 @@ class _Layout(NamedTuple):
     new_ids: Stored | None  # under a unigram cut-off: how many listed words come before each word, and in all
 
 
-@kernel
-def _count_children(context: np.ndarray, first_node: int, child: np.ndarray) -> None:
-    """Mark where each family ends, then carry the marks over contexts that have none."""
-    for entry in range(len(context)):
-        child[np.uint64(context[entry] + 1)] = entry + 1
-    end = 0
-    for u in range(len(child)):
-        end = max(end, child[u])
-        child[u] = first_node + end
-
-
 def _write_task(layout: _Layout, smoothed: Smoothed) -> None:
-    task, level, count, listed, probability, backoff = smoothed
+    task, level, count, repeats, listed, probability, backoff = smoothed
     context, word, order, shard = level.context, level.word, task.order, task.shards[0]
     node, first_context = layout.first_node[order - 1, shard], layout.first_node[order - 2, shard]
     if listed is not None:
         context, word, probability = context[listed], word[listed], probability[listed]
-    child = np.zeros(level.contexts + 1, np.int64)
-    _count_children(context, node, child)
-    child = child[:-1]
+    child = family_bounds(context, level.contexts, node)[:-1]
     listed_contexts = load(task.context_counts) > layout.cutoffs[order - 2] if layout.cutoffs[order - 2] else None
     if layout.new_ids is not None:
         new_ids = load(layout.new_ids)
@@ -65,6 +51,8 @@ def _write_task(layout: _Layout, smoothed: Smoothed) -> None:
     layout.table["child"][contexts], layout.table["backoff"][contexts] = child, log10(backoff)
     if layout.counts:
         layout.counts["count"][entries] = count
+    if "repeats" in layout.counts:
+        layout.counts["repeats"][entries] = repeats
 
 
 def table_bytes(counted: Counted) -> int:
@@ -98,8 +86,10 @@ def assemble(
     }
     counts = {}
     if keep_counts and not any(counted.cutoffs):
-        counts["count"] = allocate(nodes, index_dtype(int(counted.word_counts.max())))
-        counts["count"][:size] = counted.word_counts
+        for name, of_words in (("count", counted.word_counts), ("repeats", counted.word_repeats)):
+            if of_words is not None:
+                counts[name] = allocate(nodes, index_dtype(int(counted.word_counts.max())))
+                counts[name][:size] = of_words
 
     base = uniform_base(len(listed_words)) if base is None else base
     probability, logp = smooth_words(counted, smoothing, base)
@@ -114,6 +104,6 @@ def assemble(
 
 def train_table(corpus: Corpus, order: int, smoothing: Smoothing, base: np.ndarray | None = None) -> Table:
     """All steps at once, for a table that fits in memory."""
-    counted = count_corpus(corpus, order)
+    counted = count_corpus(corpus, order, detailed=smoothing.detailed)
     tree, _ = assemble(counted, smoothing.prepared(counted.spectrum), base, keep_counts=False)
     return Table.from_tree(tree, verify=False)

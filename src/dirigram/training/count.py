@@ -8,9 +8,11 @@ import numpy as np
 
 from dirigram.ngram.counting import count_windows
 from dirigram.ngram.ids import BOS, UNK
+from dirigram.ngram.smoothing.features import word_traits
 from dirigram.ngram.smoothing.rule import SPECTRUM_SIZE, spectrum_of
 from dirigram.progress import progress
 from dirigram.training.corpus import Corpus
+from dirigram.training.repeats import word_repeats
 from dirigram.training.shards import Plan, addressed_to, mail_windows, plan_shards, token_bytes
 from dirigram.training.store import Store, Stored, discard, join, load
 from dirigram.training.workspace import Workspace
@@ -25,6 +27,7 @@ class Part(NamedTuple):
     tables: Stored
     left: Stored
     firsts: Stored
+    repeats: Stored
 
 
 class Counted(NamedTuple):
@@ -38,6 +41,8 @@ class Counted(NamedTuple):
     parts: dict[int, list[Part]]  # by order from 2, then by shard
     listed: np.ndarray  # [k - 2, shard]: the k-grams that pass their cut-off
     spectrum: np.ndarray  # what `Smoothing.prepared` takes
+    word_repeats: np.ndarray | None  # these two only if counted in detail
+    traits: np.ndarray | None
 
     @property
     def order(self) -> int:
@@ -73,15 +78,16 @@ def _word_tables(vocabulary_size: int, bigrams: Sequence[Part]) -> np.ndarray:
     return tables
 
 
-def count_corpus(corpus: Corpus, order: int, cutoffs: Sequence[int] | None = None) -> Counted:
+def count_corpus(corpus: Corpus, order: int, cutoffs: Sequence[int] | None = None, detailed: bool = False) -> Counted:
+    """`detailed` adds what `Smoothing.detailed` asks for."""
     workspace, words = corpus.workspace, corpus.vocabulary_size
     cutoffs = tuple(cutoffs or (0,) * order)
     plan = plan_shards(corpus, order)
     parts: dict[int, list[Part]] = {k: [] for k in range(2, order + 1)}
     listed, spectrum = np.zeros((order - 1, plan.count), np.int64), np.zeros((order, SPECTRUM_SIZE), np.int64)
-    word_tables = corpus.counts.copy()
+    word_tables, followers = corpus.counts.copy(), np.zeros(words, np.int64)
     if order > 1:
-        mail = mail_windows(corpus, plan, order)
+        mail = mail_windows(corpus, plan, order, detailed)
         largest = int(sum(np.diff(bag.offsets) for bag in mail).max())  # type: ignore[union-attr]
         tasks = ((plan.first_words(shard), addressed_to(shard, mail)) for shard in range(plan.count))
         step = partial(_count_shard, workspace.store, cutoffs, words)
@@ -93,8 +99,13 @@ def count_corpus(corpus: Corpus, order: int, cutoffs: Sequence[int] | None = Non
                 spectrum[k - 1] += part_spectrum
         discard(bag.rows for bag in mail)
         mail.clear()
+        for shard, part in enumerate(parts[2] if detailed else ()):
+            first_words = plan.first_words(shard)
+            followers[first_words.start : first_words.stop] += np.diff(load(part.firsts))
         batches = [parts[2][start :: workspace.threads] for start in range(min(workspace.threads, plan.count))]
         word_tables = sum(workspace.map(partial(_word_tables, words), batches), np.zeros(words, np.int64))
     word_tables[BOS] = 0
     spectrum[0] = spectrum_of(word_tables)
-    return Counted(workspace, plan, cutoffs, corpus.counts, word_tables, parts, listed, spectrum)
+    repeats = word_repeats(corpus) if detailed else None
+    traits = None if repeats is None else word_traits(corpus.counts, repeats, word_tables, followers)
+    return Counted(workspace, plan, cutoffs, corpus.counts, word_tables, parts, listed, spectrum, repeats, traits)

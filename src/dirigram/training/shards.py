@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dirigram.ngram.counting import NEARBY
 from dirigram.ngram.ids import EOS
 from dirigram.ngram.routing import WORD_BITS, Router, cut_windows, make_router
 from dirigram.progress import progress
@@ -88,22 +89,26 @@ def plan_shards(corpus: Corpus, order: int) -> Plan:
     return Plan(router.cuts, corpus.workspace.store.keep(router.first_shard))
 
 
-class _Stretch(NamedTuple):
+class Stretch(NamedTuple):
     """The positions start : stop of a chunk."""
 
     chunk: Chunk
     start: int
     stop: int
+    place: int  # of the first in the whole text, with a gap between files so that nothing repeats across them
+
+    def ids(self) -> np.ndarray:
+        return self.chunk.ids(self.start, self.stop)
 
 
-def _batches(corpus: Corpus, size: int) -> Iterator[list[_Stretch]]:
+def batches_of(corpus: Corpus, size: int) -> Iterator[list[Stretch]]:
     """The text in batches of `size` positions, whether its chunks are tiny or one holds it all."""
     batch, room = [], size
-    for chunk in corpus.chunks:
+    for chunk, offset in zip(corpus.chunks, corpus.starts, strict=False):
         start = 0
         while start < len(chunk.local_ids):
             stop = min(start + room, len(chunk.local_ids))
-            batch.append(_Stretch(chunk, start, stop))
+            batch.append(Stretch(chunk, start, stop, offset + start + chunk.source * NEARBY))
             start, room = stop, room - (stop - start)
             if not room:
                 yield batch
@@ -112,18 +117,21 @@ def _batches(corpus: Corpus, size: int) -> Iterator[list[_Stretch]]:
         yield batch
 
 
-def _mail_windows(store: Store, plan: Plan, order: int, batch: list[_Stretch]) -> Mailbag:
+def _mail_windows(store: Store, plan: Plan, order: int, placed: bool, batch: list[Stretch]) -> Mailbag:
     """Inside a batch, stretches meet only between sentences. At its two ends the windows reach beyond it."""
     first, last, padding = batch[0], batch[-1], np.full(order, EOS, np.uint32)
     before = first.chunk.ids(first.start - 1, first.start) if first.start else padding[:1]
-    parts = [chunk.ids(start, stop) for chunk, start, stop in batch]
+    parts = [stretch.ids() for stretch in batch]
     ids = np.concatenate([before, *parts, last.chunk.ids(last.stop, last.stop + order), padding])
-    windows, offsets = cut_windows(ids, sum(map(len, parts)), order, plan.router())
+    places = [
+        np.arange(stop - start, dtype=np.uint32) + np.uint32(at % 2**32) for _, start, stop, at in batch if placed
+    ]
+    windows, offsets = cut_windows(ids, sum(map(len, parts)), order, plan.router(), np.concatenate([ids[:0], *places]))
     return Mailbag(store.keep(windows), offsets)
 
 
-def mail_windows(corpus: Corpus, plan: Plan, order: int) -> list[Mailbag]:
-    """Every position's window, in text order within each shard."""
-    batches = list(_batches(corpus, 2 * _shard_tokens(corpus, order)))
-    bags = corpus.workspace.map(partial(_mail_windows, corpus.workspace.store, plan, order), batches)
+def mail_windows(corpus: Corpus, plan: Plan, order: int, placed: bool) -> list[Mailbag]:
+    """Every position's window, in text order within each shard, and with its place in the text if `placed`."""
+    batches = list(batches_of(corpus, 2 * _shard_tokens(corpus, order)))
+    bags = corpus.workspace.map(partial(_mail_windows, corpus.workspace.store, plan, order, placed), batches)
     return list(progress(bags, description="sharding", total=len(batches)))

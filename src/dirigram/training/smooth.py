@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirigram.ngram.estimate import root_level
+from dirigram.ngram.estimate import root_level, variety_of
 from dirigram.ngram.ids import BOS, NEVER
 from dirigram.ngram.routing import address_messages, deliver
-from dirigram.ngram.smoothing.rule import Level, Smoothing, smooth, smooth_unigrams
+from dirigram.ngram.smoothing.rule import Detail, Level, Smoothing, smooth, smooth_unigrams
 from dirigram.progress import progress
 from dirigram.training.count import Counted, Part
 from dirigram.training.shards import Mailbag, Plan, addressed_to, token_bytes
@@ -24,16 +24,23 @@ class Task(NamedTuple):
     shards: range
     parts: list[Part]
     context_counts: Stored  # how often each context occurs
+    shorter: Part | None  # the contexts, as entries of the order below; none for bigrams
     lower: list[Stored]  # for bigrams the unigram probabilities, and above them the messages from the order below
+    attachment: Any = None  # for whoever uses the result
 
 
 class Smoothed(NamedTuple):
     task: Task
     level: Level
     count: np.ndarray  # whole numbers, which the level's float32 ones are not beyond 2^24
+    repeats: np.ndarray
     listed: np.ndarray | None  # the entries that pass the cut-off, if there is one
     probability: np.ndarray
     backoff: np.ndarray
+
+
+def word_level(counted: Counted, base: np.ndarray) -> Level:
+    return root_level(counted.word_counts, counted.word_tables, base, counted.word_repeats, counted.traits)
 
 
 def smooth_words(counted: Counted, smoothing: Smoothing, base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,15 +48,29 @@ def smooth_words(counted: Counted, smoothing: Smoothing, base: np.ndarray) -> tu
     listed = counted.listed_words if counted.cutoffs[0] else None
     if listed is not None:
         base = base * listed / base[listed].sum()
-    probability, logp = smooth_unigrams(
-        smoothing, root_level(counted.word_counts, counted.word_tables, base), base, listed
-    )
+    probability, logp = smooth_unigrams(smoothing, word_level(counted, base), base, listed)
     logp[BOS] = NEVER
     return probability, logp
 
 
+def _detail(task: Task, first_word: int, repeats: np.ndarray, traits: np.ndarray) -> Detail:
+    if task.shorter is None:
+        words = np.arange(first_word, first_word + len(task.context_counts), dtype=np.uint32)
+        return Detail(repeats.astype(np.float32), words, words, np.ones(len(words), np.float32), traits)
+    sizes = np.diff(load(task.shorter.firsts))
+    first_words = np.arange(first_word, first_word + len(sizes), dtype=np.uint32).repeat(sizes)
+    variety = variety_of(load(task.shorter.tables), load(task.shorter.count))
+    return Detail(repeats.astype(np.float32), first_words, load(task.shorter.word), variety, traits)
+
+
 def _smooth_task(
-    store: Store, plan: Plan, cutoffs: tuple[int, ...], smoothing: Smoothing, use: Callable[[Smoothed], Any], task: Task
+    store: Store,
+    plan: Plan,
+    cutoffs: tuple[int, ...],
+    traits: Stored | None,
+    smoothing: Smoothing,
+    use: Callable[[Smoothed], Any],
+    task: Task,
 ) -> tuple[Any, list[Mailbag]]:
     order, first_word = task.order, plan.first_words(task.shards[0]).start
     context, word, count, tables = (join(arrays) for arrays in list(zip(*task.parts, strict=True))[:4])
@@ -58,7 +79,9 @@ def _smooth_task(
     else:
         lower = deliver(join(task.lower), load(task.parts[0].firsts), first_word)
     counts = count.astype(np.float32), tables.astype(np.float32)
-    level = Level(order, len(task.context_counts), context, word, *counts, lower)
+    repeats = join([part.repeats for part in task.parts])
+    detail = None if traits is None else _detail(task, first_word, repeats, load(traits))
+    level = Level(order, len(task.context_counts), context, word, *counts, lower, detail)
     listed = count > cutoffs[order - 1] if cutoffs[order - 1] else None
     probability, backoff = smooth(smoothing, level, listed)
     mail = []
@@ -68,7 +91,7 @@ def _smooth_task(
             sender = probability[start:stop], load(part.left), load(part.firsts), first_word
             messages, offsets = address_messages(*sender, plan.router())
             mail.append(Mailbag(store.keep(messages), offsets))
-    return use(Smoothed(task, level, count, listed, probability, backoff)), mail
+    return use(Smoothed(task, level, count, repeats, listed, probability, backoff)), mail
 
 
 def _tasks(counted: Counted, order: int, unigrams: Stored, mail: list[Mailbag]) -> Iterator[Task]:
@@ -77,18 +100,28 @@ def _tasks(counted: Counted, order: int, unigrams: Stored, mail: list[Mailbag]) 
         for shards in plan.groups():
             words = plan.first_words(shards[0])
             context_counts = counted.word_counts[words.start : words.stop]
-            yield Task(order, shards, parts[shards.start : shards.stop], context_counts, [unigrams])
+            yield Task(order, shards, parts[shards.start : shards.stop], context_counts, None, [unigrams])
     else:
         for shard, shorter in enumerate(counted.parts[order - 1]):
-            yield Task(order, range(shard, shard + 1), [parts[shard]], shorter.count, addressed_to(shard, mail))
+            yield Task(
+                order, range(shard, shard + 1), [parts[shard]], shorter.count, shorter, addressed_to(shard, mail)
+            )
 
 
 def smooth_shards(
-    counted: Counted, smoothing: Smoothing, unigrams: np.ndarray, use: Callable[[Smoothed], Any]
+    counted: Counted,
+    smoothing: Smoothing,
+    unigrams: np.ndarray,
+    use: Callable[[Smoothed], Any],
+    attach: Callable[[int, int], Any] = lambda order, shard: None,
 ) -> Iterator[Any]:
-    """Smooth every order from 2 up, and yield what the picklable `use` makes of each task where the task ran."""
+    """Smooth every order from 2 up, and yield what the picklable `use` makes of each task where the task ran.
+
+    `attach` gives the attachment of each task, once all results of the order below have been taken.
+    """
     workspace, plan = counted.workspace, counted.plan
-    step = partial(_smooth_task, workspace.store, plan, counted.cutoffs, smoothing, use)
+    traits = None if counted.traits is None else workspace.store.keep(counted.traits)
+    step = partial(_smooth_task, workspace.store, plan, counted.cutoffs, traits, smoothing, use)
     stored_unigrams = workspace.store.keep(unigrams)
     mail: list[Mailbag] = []
     with progress(description="smoothing", total=(counted.order - 1) * plan.count) as bar:
@@ -96,6 +129,7 @@ def smooth_shards(
             largest = max(len(part.word) for part in counted.parts[order])
             sent: list[Mailbag] = []
             tasks = _tasks(counted, order, stored_unigrams, mail)
+            tasks = (task._replace(attachment=attach(task.order, task.shards[0])) for task in tasks)
             for result, bags in workspace.map(step, tasks, largest * token_bytes(0)):
                 sent += bags
                 bar.update(len(bags) or 1)

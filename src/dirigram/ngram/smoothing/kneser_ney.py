@@ -21,6 +21,13 @@ def closed_form_discounts(spectrum: np.ndarray) -> tuple[float, ...]:
     return discounts if min(discounts) > 0 else FALLBACK
 
 
+def given_up(tables: np.ndarray, discounts: tuple[float, ...]) -> np.ndarray:
+    """Each entry's discount."""
+    out = np.empty_like(tables)
+    _discount(tables, *discounts, out)
+    return out
+
+
 @dataclass(frozen=True)
 class KneserNey(Smoothing):
     name = "kneser-ney"
@@ -30,17 +37,16 @@ class KneserNey(Smoothing):
         return replace(self, discounts=tuple(map(closed_form_discounts, spectrum)))
 
     def split(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
-        given_up = np.empty_like(level.tables)
-        _discount(level.tables, *self.discounts[level.order - 1], given_up)
-        return level.tables - given_up, level.sums(given_up)
+        discounts = given_up(level.tables, self.discounts[level.order - 1])
+        return level.tables - discounts, level.sums(discounts)
 
     def to_tree(self) -> dict[str, Any]:
         return {"name": self.name, "discounts": self.discounts}
 
 
 @kernel
-def _discount(tables: np.ndarray, one: float, two: float, more: float, given_up: np.ndarray) -> None:
+def _discount(tables: np.ndarray, one: float, two: float, more: float, out: np.ndarray) -> None:
     """Linear between whole counts, so that fractional ones work too."""
     for i in range(len(tables)):
         first, second, third = min(tables[i], 1.0), min(tables[i], 2.0), min(tables[i], 3.0)
-        given_up[i] = one * first + (two - one) * (second - first) + (more - two) * (third - second)
+        out[i] = one * first + (two - one) * (second - first) + (more - two) * (third - second)

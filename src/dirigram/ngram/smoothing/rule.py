@@ -14,6 +14,16 @@ from dirigram.ngram.ids import NEVER
 SPECTRUM_SIZE = 6
 
 
+class Detail(NamedTuple):
+    """More about a level, for the rules that ask for it."""
+
+    repeats: np.ndarray  # float32: each entry's occurrences that closely follow another
+    first_word: np.ndarray  # uint32: of each context
+    last_word: np.ndarray
+    variety: np.ndarray  # float32: each context's own tables for each of its occurrences
+    traits: np.ndarray  # `word_traits` of the whole vocabulary
+
+
 class Level(NamedTuple):
     """Some contexts of one order with all their entries, in trie order. Counts and probabilities are float32."""
 
@@ -24,6 +34,7 @@ class Level(NamedTuple):
     count: np.ndarray  # occurrences
     tables: np.ndarray  # distinct left neighbours; the count itself at the top order and after <s>
     lower: np.ndarray  # the entry's probability under the shorter context
+    detail: Detail | None = None
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each context's float64 sum of a float32 value of its entries."""
@@ -36,6 +47,7 @@ class Smoothing:
     """A picklable rule. `split` may use nothing but its own fields and the level that it is given."""
 
     name: ClassVar[str]
+    detailed: ClassVar[bool] = False  # whether `split` needs `level.detail`
 
     def prepared(self, spectrum: np.ndarray) -> Self:
         """The rule for a corpus in which spectrum[k - 1, t] k-grams have t tables. The last column is "or more"."""
@@ -53,6 +65,13 @@ def spectrum_of(tables: np.ndarray) -> np.ndarray:
     """How many entries have 0, 1, 2, ... tables, to the nearest whole number."""
     reaching = [np.count_nonzero(tables >= threshold - 0.5) for threshold in range(1, SPECTRUM_SIZE)]
     return -np.diff([len(tables), *reaching, 0])
+
+
+def family_bounds(context: np.ndarray, contexts: int, first: int = 0) -> np.ndarray:
+    """Where each context's entries start and the last one's end, if entries are numbered from `first`."""
+    bounds = np.zeros(contexts + 1, np.int64)
+    _mark_families(context, first, bounds)
+    return bounds
 
 
 def smooth(smoothing: Smoothing, level: Level, listed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -87,6 +106,17 @@ def add_at(sums: np.ndarray, places: np.ndarray, values: np.ndarray) -> None:
     """`numpy.add.at` without the interpreter lock."""
     for i in range(len(places)):
         sums[places[i]] += values[i]
+
+
+@kernel
+def _mark_families(context: np.ndarray, first: int, bounds: np.ndarray) -> None:
+    """Mark where each family ends, then carry the marks over contexts that have none."""
+    for entry in range(len(context)):
+        bounds[np.uint64(context[entry] + 1)] = entry + 1
+    end = 0
+    for u in range(len(bounds)):
+        end = max(end, bounds[u])
+        bounds[u] = first + end
 
 
 @kernel

@@ -1,0 +1,171 @@
+"""Fitting the default smoothing's networks to held-out tokens, by Adam (Kingma and Ba, 2015) on their likelihood."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dirigram.jit import kernel, prefetch
+from dirigram.ngram.smoothing.evidence import RIVALS, Cases
+from dirigram.ngram.smoothing.features import GRAIN
+from dirigram.ngram.smoothing.network import TILE, UNITS, Batch, backward, forward, growth
+from dirigram.ngram.smoothing.pitman_yor import PitmanYor
+from dirigram.progress import progress
+
+_TOKENS = 256  # in one step
+_RATE = 0.01
+_OWN_RATE = 0.3  # an order's own weights move this much slower than those that all orders share
+_DECAY = 0.02
+_STEPS = 3.5  # for the square root of the number of tokens
+_FEWEST_TOKENS = 600
+_AHEAD = 12
+
+
+class Sample(NamedTuple):
+    """Held-out tokens."""
+
+    case: np.ndarray  # int32 [token, order]: its row in the cases, or -1 from the first context that was never seen
+    base: np.ndarray  # its probability under the base
+    weight: np.ndarray  # how much it counts
+
+
+class _Learner:
+    """One kind of network, as the sum of weights that all orders share and of each order's own."""
+
+    def __init__(self, shape: tuple[int, ...], rows: int, random: np.random.RandomState) -> None:
+        orders, inputs = shape[0], shape[2] - 2
+        self.values, self.gradient, self.mean, self.square = np.zeros((4, orders + 1, *shape[1:]), np.float32)
+        self.values[-1, :-1, :-1] = random.uniform(-1.2, 1.2, (UNITS - 1, inputs + 1)) / inputs**0.5
+        self.rates = np.full_like(self.values, _OWN_RATE)
+        self.rates[-1] = 1
+        self.rates[:, -1, -1] = 0  # the linear unit's output weight stays 1
+        self.sharing = np.ones((orders, 1, 1), np.float32)
+        self.batch = Batch.blank(orders, rows, inputs)
+        self.sources = np.zeros((orders, rows + _AHEAD), np.int64)  # the stored row behind each row of the batch
+        self._combine()
+
+    def _combine(self) -> None:
+        self.weights = self.values[:-1] + self.sharing * self.values[-1]
+        self.weights[:, -1, -1] = 1
+
+    def predict(self, features: np.ndarray) -> None:
+        _gather(features, self.sources, self.batch)
+        forward(self.weights, self.batch)
+
+    def climb(self, step: int, rate: float) -> None:
+        gradient = self.gradient
+        gradient.fill(0)
+        backward(self.weights, self.batch, gradient)
+        np.add.reduce(gradient[:-1] * self.sharing, out=gradient[-1])
+        self.mean += 0.1 * (gradient - self.mean)
+        self.square += max(0.01, 1 / (step + 1)) * (gradient * gradient - self.square)
+        self.values += rate * (self.rates * self.mean / (np.sqrt(self.square) + 3e-5) - _DECAY * self.values)
+        self._combine()
+
+
+def step_count(tokens: int) -> int:
+    """Fewer steps on less text keep the result nearer to Kneser-Ney, which is where it starts."""
+    return max(int(_STEPS * tokens**0.5) - 70, 0) if tokens >= _FEWEST_TOKENS else 0
+
+
+def fit_networks(rule: PitmanYor, sample: Sample, cases: Cases, steps: int, learn_root: bool) -> PitmanYor:
+    """`rule` with learned weights. The strength of the empty context changes only if `learn_root`."""
+    random = np.random.RandomState(0)  # the one stream that NumPy promises never to change
+    contexts = _Learner(rule.context_weights.shape, _TOKENS, random)
+    entries = _Learner(rule.entry_weights.shape, _TOKENS * RIVALS, random)
+    contexts.sharing[0], contexts.rates[0] = 0, contexts.rates[-1] * learn_root
+    first_rival = np.zeros(len(cases.rivals) + 1, np.int32)
+    np.cumsum(cases.rivals, out=first_rival[1:])
+    scratch, queue = np.empty((5, len(rule.entry_weights))), np.empty(0, np.int64)
+    outputs = [learner.batch.output.reshape(len(rule.entry_weights), -1) for learner in (contexts, entries)]
+    for step in progress(range(steps), description="fitting"):
+        if len(queue) < _TOKENS:
+            queue = random.permutation(len(sample.case))
+        tokens, queue = queue[:_TOKENS], queue[_TOKENS:]
+        part = Sample(*(column.take(tokens, axis=0) for column in sample))
+        _list_rows(part.case, first_rival, contexts.sources, contexts.batch.rows, entries.sources, entries.batch.rows)
+        contexts.predict(cases.context_features)
+        entries.predict(cases.rival_features)
+        _slopes(part, cases, first_rival, *outputs, np.zeros((2, len(scratch[0])), np.int64), scratch)
+        for learner in (contexts, entries):
+            learner.climb(step, _RATE * min(1, (step + 1) / 20, 1.3 * (1 - step / steps)))
+    return replace(rule, entry_weights=entries.weights, context_weights=contexts.weights)
+
+
+@kernel
+def _list_rows(
+    case_of: np.ndarray,
+    first_rival: np.ndarray,
+    cases: np.ndarray,
+    case_counts: np.ndarray,
+    rivals: np.ndarray,
+    rival_counts: np.ndarray,
+) -> None:
+    """The cases and the rivals of some tokens, order by order."""
+    for order in range(case_of.shape[1]):
+        case_count = rival_count = 0
+        for token in range(len(case_of)):
+            cases[order, case_count] = max(case_of[token, order], 0)
+            prefetch(first_rival, cases[order, case_count])
+            case_count += case_of[token, order] >= 0
+        for row in range(case_count):
+            for rival in range(first_rival[cases[order, row]], first_rival[cases[order, row] + 1]):
+                rivals[order, rival_count] = rival
+                rival_count += 1
+        case_counts[order], rival_counts[order] = case_count, rival_count
+
+
+@kernel(_nrt=False)
+def _gather(features: np.ndarray, sources: np.ndarray, batch: Batch) -> None:
+    for order in range(len(sources)):
+        for row in range(batch.rows[order]):
+            prefetch(features, sources[order, row + _AHEAD] * features.shape[1])
+            source = features[np.uint64(sources[order, row])]
+            column = batch.features[order, np.uint64(row) // np.uint64(TILE), :, np.uint64(row) % np.uint64(TILE)]
+            for feature in range(len(source)):
+                column[feature] = np.float32(source[feature]) * GRAIN
+
+
+@kernel(_nrt=False)
+def _slopes(
+    sample: Sample,
+    cases: Cases,
+    first_rival: np.ndarray,
+    context_output: np.ndarray,
+    entry_output: np.ndarray,
+    used: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """Replace each network output by the slope of the log likelihood, going up the orders and then down again."""
+    orders = sample.case.shape[1]
+    backoff, direct, lower, total, context_slope = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    for token in range(len(sample.case)):
+        probability, top = sample.base[token], 0
+        while top < orders and sample.case[token, top] >= 0:
+            case = sample.case[token, top]
+            factor, context_slope[top] = growth(context_output[top, used[0, top]])
+            odds = np.float64(cases.odds[case]) * factor * factor
+            backoff[top], direct[top], total[top] = odds / (1 + odds), cases.share[case], 0.0
+            for turn in range(cases.rivals[case]):
+                factor = growth(entry_output[top, used[1, top] + turn])[0]
+                total[top] += factor * cases.rival_weight[first_rival[case] + turn]
+            if cases.rivals[case]:
+                direct[top] *= growth(entry_output[top, used[1, top]])[0] / total[top]
+            lower[top], probability = probability, direct[top] + backoff[top] * (probability - direct[top])
+            top += 1
+        slope = sample.weight[token] / max(probability, 1e-300)
+        for order in range(top - 1, -1, -1):
+            case, keeping = sample.case[token, order], slope * (1 - backoff[order])
+            gain = keeping * backoff[order] * (lower[order] - direct[order])
+            context_output[order, used[0, order]] = 2 * gain * context_slope[order]
+            used[0, order] += 1
+            for turn in range(cases.rivals[case]):
+                factor, entry_slope = growth(entry_output[order, used[1, order]])
+                excess = (turn == 0) - factor * cases.rival_weight[first_rival[case] + turn] / total[order]
+                entry_output[order, used[1, order]] = keeping * direct[order] * excess * entry_slope
+                used[1, order] += 1
+            slope *= backoff[order]
+    for order in range(orders):
+        for kind, output in enumerate((context_output, entry_output)):
+            for row in range(used[kind, order], (used[kind, order] + TILE - 1) // TILE * TILE):
+                output[order, row] = 0
