@@ -45,7 +45,7 @@ def write_arpa(path: str | os.PathLike[str], vocabulary: Vocabulary, table: Tabl
         text = np.empty(room + _SLACK, np.uint8)
         return text[: _format(columns, frozen(logp), frozen(backoff), blob, vocabulary.offsets, text)]
 
-    compressed = os.fspath(path).endswith(COMPRESSED_ENDINGS)
+    compressed = os.fspath(path).lower().endswith(COMPRESSED_ENDINGS)
     bar = progress(description=f"writing {os.fspath(path)}", total=sum(counts), unit=" n-grams")
     with atomic_path(path) as temporary, _open(temporary, compressed) as file, bar:
         file.write(b"\\data\\\n" + b"".join(b"ngram %d=%d\n" % pair for pair in enumerate(counts, 1)))
@@ -64,7 +64,8 @@ def _open(path: os.PathLike[str], compressed: bool) -> BinaryIO:
         return open(path, "wb")
     from xopen import xopen
 
-    return xopen(path, "wb", threads=max(2, thread_count()))  # on one thread, xz writes other bytes
+    kind: Any = os.fspath(path).lower().rpartition(".")[2]
+    return xopen(path, "wb", format=kind, threads=max(2, thread_count()))  # on one thread, xz writes other bytes
 
 
 def _check_words(vocabulary: Vocabulary) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -11,15 +10,14 @@ from dirigram.lm.estimating import Recipe
 from dirigram.lm.mixing import source_in, united
 from dirigram.ngram.editing.background import Evidence, posterior
 from dirigram.ngram.editing.background_fit import Fold, fit_weights
-from dirigram.ngram.ids import BOS, UNK
+from dirigram.ngram.ids import UNK
 from dirigram.progress import progress
 from dirigram.training.corpus import Corpus
+from dirigram.training.heldout import folds, validation_fold
 
 _SPECIAL_IDS = np.arange(UNK + 1)
-_FOLDS = 5
 _HELD_OUT_TOKENS = 50_000  # plenty for a few dozen weights
 _TILT_TOKENS = 1_000_000
-_BLOCKS = 50  # a sample of a long text is this many stretches of it
 
 
 class BackgroundRecipe:
@@ -42,10 +40,14 @@ class BackgroundRecipe:
         self.to_union = self.words.find(recipe.words)
         self._background = Evidence.of(source_in(self.words, background))
         if validation is None:
-            folds = self._folds(corpus)
+            splits: Iterator[tuple[Corpus, np.ndarray]] = (
+                (rest, self.to_union[ids]) for rest, ids in folds(corpus, _HELD_OUT_TOKENS)
+            )
         else:
-            folds = iter([Fold(*self._sources(corpus), _sample(self.words.encode(validation), _HELD_OUT_TOKENS))])
-        self._weights = fit_weights(folds, max(recipe.order, background.order), open_vocabulary)
+            ids = _sample(self.words.encode(validation), len(self.words), _HELD_OUT_TOKENS)
+            splits = iter([(corpus, ids)])
+        held_out = (Fold(*self._sources(rest), ids) for rest, ids in progress(splits, description="weighing the prior"))
+        self._weights = fit_weights(held_out, max(recipe.order, background.order), open_vocabulary)
 
     def estimate(self, corpus: Corpus) -> BackoffModel:
         """The merged model of the text or of a part of it, in the ids of the plain recipe."""
@@ -56,32 +58,9 @@ class BackgroundRecipe:
         """The text's model knows only the words that it has, so that held-out words do not leak into it."""
         words = self._recipe.words.select(np.union1d(_SPECIAL_IDS, np.flatnonzero(corpus.counts)))
         model = replace(self._recipe, words=words).estimate(corpus.mapped(words.find(self._recipe.words), len(words)))
-        tilted = self._background.tilted(self.to_union[_sample(corpus.ids(), _TILT_TOKENS)])
+        tilted = self._background.tilted(self.to_union[_sample(corpus.ids(), corpus.vocabulary_size, _TILT_TOKENS)])
         return Evidence.of(source_in(self.words, model)), tilted
 
-    def _folds(self, corpus: Corpus) -> Iterator[Fold]:
-        """A short text is cross-validated. A long one holds out a sample once, and one sentence holds out nothing."""
-        ids = corpus.ids()
-        if len(ids) > _FOLDS * _HELD_OUT_TOKENS:
-            folds = [_stretches(ids, _BLOCKS, _HELD_OUT_TOKENS / len(ids))]
-        else:
-            folds = [[stretch] for stretch in _stretches(ids, _FOLDS, 1.0)]
-        for stretches in progress(folds, description="weighing the prior"):
-            if len(held_out := _joined(ids, stretches)) < len(ids):
-                yield Fold(*self._sources(corpus.without(stretches)), self.to_union[held_out[: 2 * _HELD_OUT_TOKENS]])
 
-
-def _stretches(ids: np.ndarray, count: int, share: float) -> list[tuple[int, int]]:
-    """Cut a text into `count` runs of whole sentences, and give the first `share` of each."""
-    starts = np.append(np.flatnonzero(ids == BOS), len(ids))
-    edges = np.unique(np.linspace(0, len(starts) - 1, count + 1).astype(np.int64))
-    return [(int(starts[a]), int(starts[a + max(1, round((b - a) * share))])) for a, b in pairwise(edges)]
-
-
-def _joined(ids: np.ndarray, stretches: list[tuple[int, int]]) -> np.ndarray:
-    return np.concatenate([ids[start:stop] for start, stop in stretches])
-
-
-def _sample(ids: np.ndarray, size: int) -> np.ndarray:
-    """About `size` tokens from all over a text."""
-    return ids if len(ids) <= size else _joined(ids, _stretches(ids, _BLOCKS, size / len(ids)))[: 2 * size]
+def _sample(ids: np.ndarray, vocabulary_size: int, tokens: int) -> np.ndarray:
+    return validation_fold(Corpus.from_ids(ids, vocabulary_size), ids, tokens).held_out

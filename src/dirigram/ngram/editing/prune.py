@@ -7,7 +7,7 @@ import numpy as np
 
 from dirigram.jit import kernel
 from dirigram.ngram.editing.marginals import Marginals, marginals
-from dirigram.ngram.editing.normalising import children, normalised, prefetch_suffix
+from dirigram.ngram.editing.normalising import children, normalised, power_of_ten, prefetch_suffix
 from dirigram.ngram.editing.refit import refitted
 from dirigram.ngram.links import each_span, suffix_links
 from dirigram.ngram.rows import trie_from_families
@@ -24,7 +24,7 @@ def prune(table: Table, threshold: float, size: int, order: int) -> Table:
     if threshold == 0 and size >= len(trie.word) and trie.starts[order] == len(trie.word):
         return normalised(_subtrie(trie, np.ones(len(trie.word), bool), order), np.array(table.logp), links)
     context, joint = marginals(table, links)
-    worth = _worth(trie, links, Marginals(context, joint), order)
+    worth = _worth(table, links, Marginals(context, joint), order)
     del links
     keep = _choose(worth, math.log1p(threshold), size)
     del worth
@@ -35,12 +35,13 @@ def prune(table: Table, threshold: float, size: int, order: int) -> Table:
     return refitted(smaller, table.logp[: len(keep)][keep], target)
 
 
-def _worth(trie: Trie, links: np.ndarray, marginal: Marginals, top: int) -> np.ndarray:
+def _worth(table: Table, links: np.ndarray, marginal: Marginals, top: int) -> np.ndarray:
     """The entropy, in nats, that losing each n-gram would add, or more if a longer n-gram needs it."""
+    trie = table.trie
     worth = np.empty(trie.starts[top], np.float32)
     worth[: trie.starts[1]] = np.inf
     child, links = frozen(trie.child), frozen(links)
-    fill = partial(_fill_losses, child, links, marginal.context, marginal.joint, worth, int(trie.starts[1]))
+    fill = partial(_fill_losses, child, links, table.logp, marginal.context, marginal.joint, worth)
     for order in range(1, top):
         each_span(lambda span: fill(span.start, span.stop), trie, order)
     _protect_parts(child, links, worth, int(trie.starts[1]), int(trie.starts[top - 1]))
@@ -73,25 +74,24 @@ def _subtrie(trie: Trie, keep: np.ndarray, top: int) -> Trie:
 def _fill_losses(
     child: np.ndarray,
     links: np.ndarray,
+    logp: np.ndarray,
     context: np.ndarray,
     joint: np.ndarray,
     losses: np.ndarray,
-    unigrams: int,
     first: int,
     last: int,
 ) -> None:
     """Stolcke's formula, with P(w | u) read from the marginals: that is what u predicts once longer contexts go."""
     for node in range(first, last):
         weight = np.float64(context[node]) + _TINY
-        shorter_weight = np.float64(context[links[node]]) + _TINY if node >= unigrams else 1.0
         left = room = 1.0
         for ngram in children(child, node):
-            prefetch_suffix(joint, links, ngram, 0)
+            prefetch_suffix(logp, links, ngram, 0)
             left -= joint[ngram] / weight
-            room -= joint[links[ngram]] / shorter_weight
+            room -= power_of_ten(logp[links[ngram]])
         left, room = max(left, _NOISE), max(room, _NOISE)
         for ngram in children(child, node):
-            here, shorter = joint[ngram] / weight + _TINY, joint[links[ngram]] / shorter_weight + _TINY
+            here, shorter = joint[ngram] / weight + _TINY, power_of_ten(logp[links[ngram]]) + _TINY
             backoff = (left + here) / (room + shorter)
             loss = here * math.log(here / (backoff * shorter)) + left * math.log(left / (room * backoff))
             losses[ngram] = weight * loss if loss > 0 else 0.0

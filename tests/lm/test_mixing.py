@@ -1,0 +1,99 @@
+"""Mixing, against the interpolation of dictionaries."""
+
+import numpy as np
+import pytest
+from backoff_oracle import is_closed, listed, logp, worst_total
+
+import dirigram as dg
+from dirigram.lm.mixing import tuned_weights
+from dirigram.ngram import links
+
+
+@pytest.fixture(scope="module")
+def lines(sample_text):
+    return sample_text.read_text().splitlines()
+
+
+def shared_probability(entries, union_size, ngram):
+    """A source's probability, with its <unk> shared among itself and the words that the source lacks."""
+    seen = tuple(word if (word,) in entries else "<unk>" for word in ngram)
+    lacking = union_size - sum(len(each) == 1 for each in entries)
+    return 10 ** logp(entries, seen) / (lacking + 1 if seen[-1] == "<unk>" else 1)
+
+
+@pytest.mark.parametrize("orders", [(4, 2, 3), (1, 3, 1), (1, 1, 1)])
+def test_every_listed_ngram_is_exact_and_every_context_sums_to_one(orders, lines, monkeypatch):
+    monkeypatch.setattr(links, "SPAN", 100)
+    texts = lines[:40], lines[30:90][::-1], lines[200:230]
+    options = {}, {"vocabulary": 30}, {"cutoffs": [0, 1][: orders[2]]}
+    models = [
+        dg.train(text, order, "kneser-ney", **more) for text, order, more in zip(texts, orders, options, strict=True)
+    ]
+    weights = [0.5, 0.3, 0.2]
+
+    mixed = dg.mix(models, weights)
+
+    parts, entries = [listed(model.words, model.table) for model in models], listed(mixed.words, mixed.table)
+    assert entries.keys() == set().union(*parts) and is_closed(entries)
+    for ngram in entries.keys() - {("<s>",)}:
+        expected = np.dot(weights, [shared_probability(part, len(mixed.words), ngram) for part in parts])
+        assert 10 ** entries[ngram][0] == pytest.approx(expected, rel=1e-5)
+    assert worst_total(mixed.table) < 1e-5
+
+
+def test_a_model_mixed_with_itself_is_unchanged(lines):
+    model = dg.train(lines[:100], 3)
+    np.testing.assert_allclose(dg.mix([model, model]).score_batch(lines), model.score_batch(lines), rtol=1e-5)
+
+
+def test_tiny_and_repetitive_models_with_a_weight_of_zero():
+    models = [dg.train(["a b a"] * 1000, 12), dg.train(["red fox", "red hen"], 3)]
+    for weights in [1, 0], [0, 1], [0.5, 0.5]:
+        mixed = dg.mix(models, weights)
+        assert worst_total(mixed.table) < 1e-5 and np.isfinite(mixed.table.logp).all()
+
+
+def test_files_that_are_not_normalised_come_out_normalised(shared_data):
+    for path in (shared_data / "arpa").glob("*.arpa"):
+        if path.name != "kaldi_missing_bos.arpa":
+            model = dg.load(path)
+            for result in (
+                dg.mix([model]),
+                model.pruned(1e-4),
+                model.pruned(order=1),
+                dg.train(["a b", "b"], prior=model),
+            ):
+                assert worst_total(result.table) < 1e-4, path.name
+
+
+def test_tuning_finds_the_share_of_each_source(lines):
+    models = [dg.train(lines, 2), dg.train([line.upper().replace(".", "!") for line in lines], 2)]
+    text = lines[:90] + [line.upper().replace(".", "!") for line in lines[:90:3]]
+    weights = tuned_weights(models, text)
+    assert weights == pytest.approx([0.75, 0.25], abs=0.04)
+    assert dg.mix(models, tune=text).score(lines[0]) == pytest.approx(dg.mix(models, weights).score(lines[0]))
+
+
+def test_a_named_tokenizer_is_kept_and_two_are_refused():
+    plain, words, chars = (dg.train(["a, b"], 2, tokenizer=name) for name in ("whitespace", "words", "chars"))
+    assert dg.mix([plain, words]).tokenizer.name == "words"
+    with pytest.raises(dg.InputError, match="split text differently"):
+        dg.mix([words, chars])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"weights": [0.2, 0.2]}, "sum to 1, not to 0.4"),
+        ({"weights": [1]}, "one weight for each of the 2"),
+        ({"weights": [1.5, -0.5]}, "from 0 to 1"),
+        ({"weights": [float("nan"), 1]}, "from 0 to 1"),
+        ({"weights": [0.5, 0.5], "tune": ["a"]}, "not both"),
+        ({"tune": []}, "no sentences"),
+        ({"models": []}, "no models"),
+        ({"models": ["a.arpa"]}, "dirigram.load"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(dg.InputError, match=message):
+        dg.mix(**{"models": [dg.train(["a b"], 2)] * 2} | options)
