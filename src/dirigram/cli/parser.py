@@ -12,7 +12,7 @@ from dirigram.cli.output import note, report, write
 _CHUNK_BYTES = 1 << 16  # a few seconds of work, so that trees appear as a long file is parsed
 
 threshold_option = click.option(
-    "--threshold", type=float, default=1e-5, metavar="P", help="Prune less probable edges; larger is faster [1e-5]."
+    "--threshold", type=float, default=3e-5, metavar="P", help="Prune less probable edges; larger is faster [3e-5]."
 )
 draw_option = click.option("--draw", is_flag=True, help="Draw each tree instead of writing its brackets.")
 
@@ -26,7 +26,7 @@ def parser() -> None:
 @click.argument("trees", nargs=-1, required=True, type=options.FILE)
 @options.output_option(".dgm")
 @click.option("--latent", default=4, metavar="N", help="The number of grammars with latent subcategories [4].")
-@click.option("--subcategories", type=int, metavar="N", help="For each symbol [2 to 32, by the treebank's size].")
+@click.option("--subcategories", default=32, metavar="N", help="For each symbol: 4, 8, 16, 32 or 64 [32].")
 @click.option("--concentration", default=1.0, metavar="X", help="Of the Dirichlet priors on rules [1].")
 @click.option("--seed", default=0, metavar="N", help="For the random start of the subcategories [0].")
 @options.encoding_option

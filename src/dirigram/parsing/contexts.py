@@ -6,7 +6,7 @@ import numpy as np
 
 from dirigram.formats.trees import Tree
 from dirigram.parsing.backbone import PART, Backbone, is_node
-from dirigram.parsing.forest import NO_CHILD, START, Weights
+from dirigram.parsing.forest import NO_CHILD, START, STRIDE, Weights
 from dirigram.parsing.latent import Expected, expected_counts
 from dirigram.parsing.treebank import Derivations
 
@@ -62,7 +62,7 @@ def context_weights(backbone: Backbone, contexts: list[list[Context]], rule: np.
 
 def context_counts(data: Derivations, contexts: list[list[Context]]) -> tuple[Expected, Weights]:
     """The counts in each context, by an E step in which nothing is hidden, and the weights that made it so."""
-    size = max(map(len, contexts))
+    size = -(-max(map(len, contexts)) // STRIDE) * STRIDE
     rule = np.ones((len(data.backbone.rules), size), np.float32)
     rule[data.backbone.rules_of(START), 1:] = 0
     weights = context_weights(data.backbone, contexts, rule)

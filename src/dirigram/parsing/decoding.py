@@ -6,14 +6,16 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.formats.trees import Tree
-from dirigram.parsing.chart import MAX_EDGES, likely_forest, plain_rules
-from dirigram.parsing.forest import NO_CHILD, START, Forest, Inside, best_edges, inside, outside, pruned
+from dirigram.parsing.chart import MAX_EDGES, filled_chart, likely_forest, plain_rules
+from dirigram.parsing.forest import NO_CHILD, START, Forest, best_edges, inside, outside, pruned
 from dirigram.parsing.lexicon import spelled
 from dirigram.parsing.model import Grammar, Model
 
 MAX_LENGTH = 250
 FLAT = "FLAT"
+_SECOND_PRUNING = 10  # the first grammar's posteriors are sharper than the plain one's, and prune harder
 _SMALLEST_POSTERIOR = 1e-12  # no one grammar may veto an edge
+_TAG_PRUNING = 0.1
 _SMALLEST_TAG = 1e-30  # relative to the word's best tag; float32 still holds it
 
 
@@ -35,10 +37,11 @@ class Decoder:
         forms = [spelled(word) for word in words]
         logp = self._model.lexicon.emissions.logprob(forms)
         tags = _relative(logp, threshold)
-        forest = likely_forest(self._plain, tags, threshold)
+        forest = likely_forest(self._plain, filled_chart(self._plain, tags), threshold)
         if forest is None:
             raise InputError(f"the sentence has over {MAX_EDGES:,} edges at threshold={threshold}; raise the threshold")
-        totals = [self._inside(forest, grammar, forms, tags).log_scale[0] for grammar in grammars]
+        rows, scale = self._leaves(forest, forms, tags)
+        totals = [inside(forest, weights, tilt[rows] * scale).log_scale[0] for weights, tilt in grammars]
         return float(np.logaddexp.reduce(totals) - np.log(len(totals)) + logp.max(axis=1).sum(dtype=float))
 
     def _parse(self, words: Sequence[str], forms: list[str], logp: np.ndarray, threshold: float) -> Tree:
@@ -46,22 +49,24 @@ class Decoder:
         if len(words) > MAX_LENGTH:
             return self._flat(words, logp)
         tags = _relative(logp, threshold)
-        while (forest := likely_forest(self._plain, tags, threshold)) is None:
+        chart = filled_chart(self._plain, tags)
+        while (forest := likely_forest(self._plain, chart, threshold)) is None:
             threshold = max(100 * threshold, 1e-12)
         score = np.zeros(len(forest.rule))
-        for number, grammar in enumerate(reversed(self._model.grammars)):
-            posterior, _ = outside(forest, grammar.weights, self._inside(forest, grammar, forms, tags))
+        rows, scale = self._leaves(forest, forms, tags)
+        for number, (weights, tilt) in enumerate(reversed(self._model.grammars)):
+            posterior, _ = outside(forest, weights, inside(forest, weights, tilt[rows] * scale))
             score += np.log(posterior + _SMALLEST_POSTERIOR)
             if number == 0 and threshold and posterior.any():
-                forest, kept = pruned(forest, posterior, threshold)
-                score = score[kept]
+                forest, kept = pruned(forest, posterior, _SECOND_PRUNING * threshold)
+                score, (rows, scale) = score[kept], self._leaves(forest, forms, tags)
         return self._tree(forest, best_edges(forest, score), words)
 
-    def _inside(self, forest: Forest, grammar: Grammar, forms: list[str], tags: np.ndarray) -> Inside:
+    def _leaves(self, forest: Forest, forms: list[str], tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each leaf's row of the lexicon, and a column of its word's relative probability under its tag."""
         leaves = forest.leaves
         position, tag = forest.position[leaves], forest.symbol[leaves] - self._model.backbone.first_tag
-        tilt = grammar.tilt[self._model.lexicon.rows(forms, position, tag)]
-        return inside(forest, grammar.weights, tilt * tags[position, tag, None])
+        return self._model.lexicon.rows(forms, position, tag), tags[position, tag, None]
 
     def _tree(self, forest: Forest, choice: np.ndarray, words: Sequence[str]) -> Tree:
         backbone, pending = self._model.backbone, [0]
@@ -91,4 +96,4 @@ class Decoder:
 def _relative(logp: np.ndarray, threshold: float) -> np.ndarray:
     """Each word's probability under each tag, over that under its best tag; 0 for the tags that are far behind."""
     tags = np.exp(logp - logp.max(axis=1, keepdims=True), dtype=float)
-    return tags * (tags > max(threshold / 10, _SMALLEST_TAG))
+    return tags * (tags > max(threshold * _TAG_PRUNING, _SMALLEST_TAG))

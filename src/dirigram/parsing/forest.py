@@ -11,6 +11,7 @@ from dirigram.jit import inlined, kernel
 
 NO_CHILD = -1
 START = 0
+STRIDE = 4  # the inside pass takes this many subcategories at once, so their number is a multiple of it
 _NEGLIGIBLE = 1e-9  # a subcategory with less than this share of its item is dropped, which also keeps denormals out
 
 
@@ -87,7 +88,7 @@ def _children_sum(forest: Forest, values: np.ndarray, edge: int) -> float:
 def _inside(forest: Forest, weights: Weights, result: Inside) -> None:
     """The innermost loops run over the parent's subcategory, which is contiguous, so they are vectorised."""
     vector, log_scale, message, factor = result
-    size = vector.shape[1]
+    size, given = vector.shape[1], weights.child
     for item in range(len(forest.symbol) - 1, -1, -1):
         first, last = forest.first_edge[item], forest.first_edge[item + 1]
         largest = 0.0 if first == last else -1e30
@@ -100,11 +101,11 @@ def _inside(forest: Forest, weights: Weights, result: Inside) -> None:
                 for x in range(size):
                     message[edge, side, x] = child == NO_CHILD
                 if child != NO_CHILD:
-                    for y in range(size):
-                        share = vector[child, y]
-                        if share > 0:
-                            for x in range(size):
-                                message[edge, side, x] += share * weights.child[matrix, y, x]
+                    for y in range(0, size, STRIDE):
+                        a, b, c, d = vector[child, y], vector[child, y + 1], vector[child, y + 2], vector[child, y + 3]
+                        for x in range(size):
+                            pair = a * given[matrix, y, x] + b * given[matrix, y + 1, x]
+                            message[edge, side, x] += pair + c * given[matrix, y + 2, x] + d * given[matrix, y + 3, x]
             scale = np.float32(np.exp(_children_sum(forest, log_scale, edge) - largest))
             factor[edge] = scale
             for x in range(size):

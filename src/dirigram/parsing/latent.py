@@ -15,9 +15,9 @@ _EPOCHS = 4
 _FEWEST_STEPS = 20
 _FORESTS_PER_STEP = 10
 _STEP_SIZE = 0.5
-_RARE_RULE = 4  # a rule seen less often shares its children's matrices with the other rare rules
+_RARE_RULE = 10  # a rule seen less often shares its children's matrices with the other rare rules
 _RARE_WORD = 10  # a (word, tag) pair seen less often counts as one word of its tag while subcategories are found
-_FLOOR = 1e-4  # keeps EM from shutting a subcategory out for good
+_FLOOR = 3e-3  # keeps EM from shutting a subcategory out for good
 
 
 class Expected(NamedTuple):

@@ -37,7 +37,8 @@ class Lexicon:
 
     def rows(self, words: Sequence[str], positions: np.ndarray, tags: np.ndarray) -> np.ndarray:
         pairs = zip(positions.tolist(), tags.tolist(), strict=True)
-        return np.array([self._row.get((words[place], tag), len(self.words) + tag) for place, tag in pairs])
+        find, seen = self._row.get, len(self.words)
+        return np.array([find((words[place], tag), seen + tag) for place, tag in pairs])
 
     def tilt(self, subcategory: np.ndarray) -> np.ndarray:
         """P(word | tag, x) / P(word | tag) for each row, from its P(x | word, tag)."""

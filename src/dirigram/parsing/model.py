@@ -9,7 +9,7 @@ import numpy as np
 from dirigram.ngram.table import frozen
 from dirigram.parsing.backbone import Backbone, Rule
 from dirigram.parsing.contexts import Context
-from dirigram.parsing.forest import Weights
+from dirigram.parsing.forest import STRIDE, Weights
 from dirigram.parsing.lexicon import Lexicon
 
 
@@ -65,7 +65,7 @@ def checked(model: Model) -> Model:
     for (rule, child, matrix), tilt in model.grammars:
         size = tilt.shape[1]
         shapes = (rules, size), (size, size), (rules, 2), (len(model.lexicon.row_tag), size)
-        sound &= (rule.shape, child.shape[1:], matrix.shape, tilt.shape) == shapes and size > 0
+        sound &= (rule.shape, child.shape[1:], matrix.shape, tilt.shape) == shapes and size % STRIDE == 0 < size
         sound &= matrix.dtype == np.uint32 and matrix.max() < len(child)
         sound &= rule.dtype == child.dtype == tilt.dtype == np.float32
     if not sound:

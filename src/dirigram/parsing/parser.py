@@ -24,7 +24,7 @@ from dirigram.threads import parallel_map
 
 Sentence = str | Iterable[str]
 
-THRESHOLD = 1e-5
+THRESHOLD = 3e-5
 _SENTENCES_PER_TASK = 16
 _DRAWS_PER_TREE = 1000
 
@@ -43,24 +43,22 @@ class Parser:
         treebank: Treebank,
         *,
         latent: int = 4,
-        subcategories: int | None = None,
+        subcategories: int = 32,
         concentration: float = 1.0,
         seed: int = 0,
         encoding: str = "utf-8",
     ) -> Parser:
         """Learn from a file of bracketed trees, or from an iterable of `Path`s, trees or bracketed strings.
 
-        One grammar conditions on grandparent and sibling. `latent` more each split every symbol into `subcategories`,
-        by default 2 to 32 with the treebank's size. `concentration` is the α of the priors on rules.
+        One grammar conditions on grandparent and sibling. `latent` more each split every symbol into `subcategories`.
+        `concentration` is the α of the priors on rules.
         """
         from dirigram.parsing.training import train_model
 
         _check_whole("latent", latent, 0, 32)
         _check_whole("seed", seed, 0)
-        if subcategories is not None:
-            _check_whole("subcategories", subcategories, 2, 64)
-            if not latent:
-                raise InputError("subcategories belong to latent grammars, so they need latent=1 or more")
+        if not isinstance(subcategories, Integral) or subcategories not in (4, 8, 16, 32, 64):
+            raise InputError(f"subcategories must be 4, 8, 16, 32 or 64, not {subcategories!r}")
         if not isinstance(concentration, Real) or not 1e-3 <= concentration <= 1e6:
             raise InputError(f"concentration must be a number from 0.001 to 1e6, not {concentration!r}")
         return cls(train_model(read_stripped(treebank, encoding), latent, subcategories, concentration, seed))

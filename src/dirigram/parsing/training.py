@@ -1,7 +1,5 @@
 """Training: the words, the plain grammar, the grammar of contexts, and the latent grammars on a thread each."""
 
-import math
-
 import numpy as np
 
 from dirigram.formats.trees import Tree
@@ -15,7 +13,7 @@ from dirigram.progress import progress
 from dirigram.threads import parallel_map
 
 
-def train_model(trees: list[Tree], latent: int, subcategories: int | None, concentration: float, seed: int) -> Model:
+def train_model(trees: list[Tree], latent: int, subcategories: int, concentration: float, seed: int) -> Model:
     data = derivations(trees)
     backbone = data.backbone
     lexicon = Lexicon.train(data.pair_word, data.pair_tag, data.pair_count, len(backbone.tags))
@@ -28,17 +26,11 @@ def train_model(trees: list[Tree], latent: int, subcategories: int | None, conce
     rule = rule_probabilities(backbone, counts.rule.round(), concentration, contexts).astype(np.float32)
     observed = Grammar(weights._replace(rule=rule), word_tilt(lexicon, counts.pair))
 
-    size = subcategories or _subcategories_for(int(data.pair_count.sum()))
     with progress(description="learning subcategories", total=latent * step_count(data)) as bar:
 
         def learn(number: int) -> Grammar:
-            counts = latent_counts(data, size, [seed, number], bar.update)
+            counts = latent_counts(data, subcategories, [seed, number], bar.update)
             return latent_grammar(backbone, lexicon, counts, concentration)
 
         grammars = [observed, *parallel_map(learn, range(latent))]
     return checked(Model(backbone, lexicon, plain, contexts, occurrences, grammars))
-
-
-def _subcategories_for(words: int) -> int:
-    """A power of two that grows with the square root of the treebank."""
-    return 2 ** min(max(round(math.log2(words / 300) / 2), 1), 5)

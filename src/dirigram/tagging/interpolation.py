@@ -17,7 +17,9 @@ _FREE = np.uint64(0)
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 _HALF = np.uint64(32)
 _ROUNDING = 1e-5  # of the table's float32 logarithms
-_ENTRY = np.dtype([("key", np.uint64), ("share", np.float32), ("weight", np.float32)], align=True)
+_ENTRY = np.dtype(
+    [("key", np.uint64), ("share", np.float32), ("weight", np.float32), ("longer", np.uint64)], align=True
+)
 
 
 def shares(table: Table, nodes: np.ndarray, suffixes: np.ndarray) -> np.ndarray:
@@ -31,7 +33,8 @@ def shares(table: Table, nodes: np.ndarray, suffixes: np.ndarray) -> np.ndarray:
 def interpolated(table: Table) -> np.ndarray:
     """Entries. Unigrams stand at their ids. The second half is a hash table, keyed by suffix and first element."""
     trie, size = table.trie, table.vocabulary_size
-    suffixes, values = suffix_links(trie).astype(np.int64), np.ones(len(trie.word), _ENTRY)
+    suffixes, values = suffix_links(trie).astype(np.int64), np.zeros(len(trie.word), _ENTRY)
+    values["weight"] = 1
     values["share"][:size] = 10 ** table.logp[:size]
     values["share"][size:] = shares(table, np.arange(size, len(values)), suffixes[size:])
     values["weight"][: len(table.backoff)] = 10**table.backoff
@@ -40,9 +43,9 @@ def interpolated(table: Table) -> np.ndarray:
         first_children = trie.child[first_children]
         values["key"][trie.level(order)] = np.repeat(np.arange(size), np.diff(first_children).astype(np.int64))
     useful = size + np.flatnonzero((values["share"][size:] > 0) | (values["weight"][size:] != 1))
-    entries = np.zeros(2 * max(size, 3 * len(useful) + 1), _ENTRY)
+    entries = np.zeros(2 * max(size, 2 * len(useful) + 1), _ENTRY)
     entries[:size] = values[:size]
-    entries[ABSENT] = 1, 0, 1
+    entries[ABSENT] = 1, 0, 1, 0
     places = np.zeros(len(values), np.int64)
     places[:size] = np.arange(size)
     _insert(values, suffixes, useful, places, entries)
@@ -52,6 +55,12 @@ def interpolated(table: Table) -> np.ndarray:
 @inlined
 def _key(entry: int, element: int) -> np.uint64:
     return np.uint64(entry) << _HALF | np.uint64(element)
+
+
+@inlined
+def _bit(element: int) -> np.uint64:
+    """An entry's `longer` has this bit for each element that extends it. So most vain searches miss no cache."""
+    return np.uint64(1) << (np.uint64(element) & np.uint64(63))
 
 
 @inlined
@@ -74,12 +83,13 @@ def _insert(
         places[node] = _slot(entries, key)
         entry = entries[places[node]]
         entry.key, entry.share, entry.weight = key, values[node].share, values[node].weight
+        entries[places[suffixes[node]]].longer |= _bit(values[node].key)
 
 
 @inlined
 def extend(entries: np.ndarray, entry: int, element: int) -> int:
     """The entry of an n-gram with one more element in front. It is ABSENT if that or the n-gram is not listed."""
-    if entry == ABSENT:
+    if not entries[np.uint64(entry)].longer & _bit(element):
         return ABSENT
     slot = _slot(entries, _key(entry, element))
     return select(entries[slot].key != _FREE, np.int64(slot), np.int64(ABSENT))
