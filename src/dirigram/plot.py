@@ -16,7 +16,7 @@ try:
     from matplotlib.axes import Axes
     from matplotlib.patches import Circle
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("dirigram.plot needs Matplotlib: pip install 'dirigram[plot]'") from error
+    raise ModuleNotFoundError("dirigram.plot needs Matplotlib: pip install matplotlib") from error
 
 if TYPE_CHECKING:
     from dirigram.lm.model import LanguageModel

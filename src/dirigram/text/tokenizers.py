@@ -119,7 +119,7 @@ class SentencePieceTokenizer(Tokenizer):
         try:
             from sentencepiece import SentencePieceProcessor
         except ImportError:
-            raise InputError("this tokenizer needs SentencePiece: pip install 'dirigram[sentencepiece]'") from None
+            raise InputError("this tokenizer needs SentencePiece: pip install sentencepiece") from None
         processor = SentencePieceProcessor()
         try:
             processor.LoadFromSerializedProto(self.model)
