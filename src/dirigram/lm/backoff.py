@@ -32,6 +32,7 @@ class Training:
     fixed_vocabulary: bool = False
     cutoffs: list[int] | None = None
     base: np.ndarray | None = None  # the prior mean of the unigrams, if it is not uniform
+    frequencies: np.ndarray | None = None  # by word, if the base comes from a list of frequencies
     counts: dict[str, np.ndarray] = field(default_factory=dict)  # by node; "count" is the number of occurrences
 
 

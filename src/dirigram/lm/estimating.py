@@ -30,6 +30,7 @@ class Recipe:
     cutoffs: list[int] | None = None
     fixed_vocabulary: bool = False
     keep_counts: bool = True
+    frequencies: np.ndarray | None = None  # by word, if `base` comes from them
 
     def estimate(self, corpus: Corpus, output: FilePath | None = None) -> BackoffModel:
         """With no `.dgm` file as `output`, a model too large for the budget is mapped from a temporary one."""
@@ -48,6 +49,7 @@ class Recipe:
         smoothing = self.smoothing.prepared(counted.spectrum)
         table, counts = assemble(counted, smoothing, self.base, allocate, self.keep_counts)
         tokens = int(counted.word_counts[BOS + 1 :].sum())
-        training = Training(smoothing.to_tree(), tokens, self.fixed_vocabulary, self.cutoffs, self.base, counts)
+        prior = self.base, self.frequencies if counts else None
+        training = Training(smoothing.to_tree(), tokens, self.fixed_vocabulary, self.cutoffs, *prior, counts)
         words = self.words.select(np.flatnonzero(counted.listed_words)) if counted.cutoffs[0] else self.words
         return backoff_tree(words, self.tokenizer, table, training)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from dirigram.errors import InputError
 from dirigram.formats.atomic import check_destination
 from dirigram.lm.checks import whole_number
@@ -75,9 +77,10 @@ def train(
             measure = opening.learn_spelling(words)
         if fixed is not None:
             words, corpus = fix_vocabulary(words, corpus, fixed)
-        base = held_out = held_out_text = None
+        base = weights = held_out = held_out_text = None
         if frequencies:
             words, corpus, base = frequency_base(frequencies, words, corpus, fixed is not None)
+            weights = np.bincount(words.find(frequencies.words), frequencies.weights, len(words))
         elif measure is not None and not background:
             base = opening.root_base(measure, words, corpus)
         if held_out_pieces is not None:
@@ -86,7 +89,7 @@ def train(
             if not len(held_out):
                 raise InputError("the validation text has no sentences")
         rule = learn_smoothing(smoothing, corpus, order, base, concentrations, held_out)
-        recipe = Recipe(words, splitter, order, rule, base, thresholds, fixed is not None, counts)
+        recipe = Recipe(words, splitter, order, rule, base, thresholds, fixed is not None, counts, weights)
         with_background = None
         if background:
             from dirigram.lm.background import BackgroundRecipe

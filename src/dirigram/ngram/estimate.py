@@ -1,17 +1,31 @@
 """A back-off table from counts that are already in memory. They may be weighted and fractional."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from dirigram.jit import kernel, prefetch
 from dirigram.ngram.ids import BOS, NEVER
-from dirigram.ngram.links import parents_of_span, suffix_links
+from dirigram.ngram.links import parents_of, parents_of_span, spans, suffix_links
 from dirigram.ngram.rows import trie_from_rows
-from dirigram.ngram.smoothing.rule import Detail, Level, Smoothing, add_at, log10, smooth, smooth_unigrams, spectrum_of
+from dirigram.ngram.smoothing.features import word_traits
+from dirigram.ngram.smoothing.rule import (
+    SPECTRUM_SIZE,
+    Detail,
+    Level,
+    Smoothing,
+    add_at,
+    log10,
+    smooth,
+    smooth_unigrams,
+    spectrum_of,
+)
 from dirigram.ngram.table import Table, Trie
 from dirigram.threads import parallel_map
 
 _SPAN = 1 << 17  # entries in one task
+_AHEAD = 64
 
 
 def uniform_base(vocabulary_size: int) -> np.ndarray:
@@ -51,6 +65,102 @@ def _context_spans(trie: Trie, order: int) -> Iterator[slice]:
     return map(slice, cuts, cuts[1:])
 
 
+class Tally(NamedTuple):
+    """The counts of a trie, by node, with all that smoothing derives from them."""
+
+    trie: Trie
+    counts: np.ndarray
+    repeats: np.ndarray | None  # only for a `detailed` smoothing
+    links: np.ndarray  # to suffixes
+    tables: np.ndarray  # float32, below the top order
+    spectrum: np.ndarray  # what `Smoothing.prepared` takes
+
+    def tables_of(self, span: slice) -> np.ndarray:
+        return self.tables[span] if span.start < len(self.tables) else self.counts[span].astype(np.float32)
+
+
+def tally(trie: Trie, counts: np.ndarray, repeats: np.ndarray | None = None, links: np.ndarray | None = None) -> Tally:
+    """An n-gram has a table for each longer one that ends in it, or its own count if there is none."""
+    links = suffix_links(trie) if links is None else links
+    tables = np.zeros(trie.starts[-2], np.float32)
+    result = Tally(trie, counts, repeats, links, tables, np.zeros((trie.order, SPECTRUM_SIZE), np.int64))
+
+    def seat(order: int) -> None:
+        for span in spans(trie, order + 1) if order < trie.order else ():
+            _add_scattered(tables, links[span], np.minimum(counts[span], 1).astype(np.float32))
+        for span in spans(trie, order):
+            seated = result.tables_of(span)
+            np.copyto(seated, counts[span], "unsafe", where=seated == 0)
+            if span.start == BOS:
+                seated[BOS] = 0
+            result.spectrum[order - 1] += spectrum_of(seated)
+
+    list(parallel_map(seat, [*range(trie.order - 1, 0, -1), trie.order]))  # the longest tasks first
+    return result
+
+
+def _traits(counted: Tally) -> np.ndarray | None:
+    if counted.repeats is None:
+        return None
+    trie, words = counted.trie, counted.trie.level(1)
+    followers = np.diff(trie.child[: words.stop + 1]) if trie.order > 1 else np.zeros(words.stop)
+    tables = counted.tables_of(words) * (np.arange(words.stop) != BOS)
+    return word_traits(counted.counts[words], counted.repeats[words], tables, followers)
+
+
+def _level(counted: Tally, order: int, contexts: slice, probability: np.ndarray, traits: np.ndarray | None) -> Level:
+    trie = counted.trie
+    span = slice(int(trie.child[contexts.start]), int(trie.child[contexts.stop]))
+    parents = parents_of_span(trie, span) if span.stop > span.start else np.empty(0, np.int64)
+    count, lower = counted.counts[span].astype(np.float32), np.empty(len(parents), np.float32)
+    _take_scattered(probability, counted.links[span], lower)
+    detail = None
+    if counted.repeats is not None and traits is not None:
+        variety = np.ones(contexts.stop - contexts.start, np.float32)
+        if order > 2:
+            variety = variety_of(counted.tables[contexts], counted.counts[contexts])
+        last_words, repeats = trie.word[contexts].copy(), counted.repeats[span].astype(np.float32)
+        detail = Detail(repeats, _first_words(trie, order - 1, contexts), last_words, variety, traits)
+    context, tables = (parents - contexts.start).astype(np.uint32), counted.tables_of(span)
+    return Level(order, contexts.stop - contexts.start, context, trie.word[span].copy(), count, tables, lower, detail)
+
+
+def _first_words(trie: Trie, order: int, span: slice) -> np.ndarray:
+    """The first word of each node in a run of one order."""
+    ends = np.array([span.start, span.stop - 1])
+    for _ in range(order - 1):
+        ends = parents_of(trie, ends)
+    words = np.arange(ends[0], ends[1] + 1, dtype=np.uint32)
+    bounds = np.arange(ends[0], ends[1] + 2)
+    for _ in range(order - 1):
+        bounds = trie.child[bounds].astype(np.int64)
+    return words.repeat(np.diff(bounds.clip(span.start, span.stop)))
+
+
+def smooth_tally(counted: Tally, smoothing: Smoothing, base: np.ndarray | None = None) -> Table:
+    """The table that training in shards gives for the same counts. `smoothing` must be prepared."""
+    trie, words, traits = counted.trie, counted.trie.level(1), _traits(counted)
+    base = uniform_base(trie.vocabulary_size) if base is None else base
+    logp, probability, backoff = (np.empty(size, np.float32) for size in trie.starts[[-1, -2, -2]])
+    repeats = None if counted.repeats is None else counted.repeats[words]
+    root = root_level(counted.counts[words], counted.tables_of(words), base, repeats, traits)
+    unigrams, logp[words] = smooth_unigrams(smoothing, root, base)
+    logp[BOS] = NEVER
+
+    def smooth_span(task: tuple[int, slice]) -> None:
+        order, contexts = task
+        span = slice(int(trie.child[contexts.start]), int(trie.child[contexts.stop]))
+        level = _level(counted, order, contexts, probability if order > 2 else unigrams, traits)
+        entries, weights = smooth(smoothing, level)
+        logp[span], backoff[contexts] = log10(entries), log10(weights)
+        if order < trie.order:
+            probability[span] = entries
+
+    for order in range(2, trie.order + 1):
+        list(parallel_map(smooth_span, [(order, contexts) for contexts in _context_spans(trie, order)]))
+    return Table(trie, logp, backoff)
+
+
 def estimate(
     trie: Trie,
     counts: np.ndarray,
@@ -59,35 +169,8 @@ def estimate(
     links: np.ndarray | None = None,
 ) -> Table:
     """Smooth one count for each node. `base` is the prior mean of the unigrams, and `links` the suffix links."""
-    base = uniform_base(trie.vocabulary_size) if base is None else base
-    links = suffix_links(trie) if links is None else links
-    counts = counts.astype(np.float32)
-    longer = slice(trie.vocabulary_size, None)
-    tables = np.zeros(len(counts))
-    add_at(tables, links[longer], np.minimum(counts[longer], 1))
-    tables = np.where(tables > 0, tables.astype(np.float32), counts)
-    tables[BOS] = 0
-    orders = range(1, trie.order + 1)
-    smoothing = smoothing.prepared(np.array([spectrum_of(tables[trie.level(order)]) for order in orders]))
-
-    probability, logp = np.empty((2, len(counts)), np.float32)
-    backoff = np.empty(trie.starts[-2], np.float32)
-    words = trie.level(1)
-    probability[words], logp[words] = smooth_unigrams(smoothing, root_level(counts[words], tables[words], base), base)
-    logp[BOS] = NEVER
-
-    def smooth_span(task: tuple[int, slice]) -> None:
-        order, contexts = task
-        span = slice(int(trie.child[contexts.start]), int(trie.child[contexts.stop]))
-        parents = parents_of_span(trie, span) if span.stop > span.start else np.empty(0, np.int64)
-        context = (parents - contexts.start).astype(np.uint32)
-        entries = trie.word[span], counts[span], tables[span], probability.take(links[span])
-        probability[span], weights = smooth(smoothing, Level(order, contexts.stop - contexts.start, context, *entries))
-        logp[span], backoff[contexts] = log10(probability[span]), log10(weights)
-
-    for order in orders[1:]:
-        list(parallel_map(smooth_span, [(order, contexts) for contexts in _context_spans(trie, order)]))
-    return Table(trie, logp, backoff)
+    counted = tally(trie, counts.astype(np.float32), links=links)
+    return smooth_tally(counted, smoothing.prepared(counted.spectrum), base)
 
 
 def count_events(
@@ -113,3 +196,18 @@ def estimate_events(
     """P(last column | earlier columns), backing off by dropping the first column. Ask it with `Table.conditional`."""
     trie, counts, links = count_events(rows, weights, vocabulary_size)
     return estimate(trie, counts, smoothing, base, links)
+
+
+@kernel
+def _add_scattered(sums: np.ndarray, places: np.ndarray, values: np.ndarray) -> None:
+    """`add_at` for places that lie all over a large array."""
+    for i in range(len(places)):
+        prefetch(sums, places[np.uint64(min(i + _AHEAD, len(places) - 1))])
+        sums[places[i]] += values[i]
+
+
+@kernel
+def _take_scattered(values: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(places)):
+        prefetch(values, places[np.uint64(min(i + _AHEAD, len(places) - 1))])
+        out[i] = values[places[i]]

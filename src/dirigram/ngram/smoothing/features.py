@@ -42,7 +42,7 @@ def to_bytes(features: np.ndarray) -> np.ndarray:
 def word_traits(count: np.ndarray, repeats: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """How frequent and how bursty each word is, and how varied the words before and after it are."""
     traits = np.empty((len(count), TRAITS), np.int8)
-    count = np.maximum(count, 1)
+    count, repeats, before, after = np.array([np.maximum(count, 1), repeats, before, after], np.float64)
     traits[:, 0] = to_bytes(0.4 * np.log(count) - 2)
     for column, (part, scale) in enumerate([(count - _REPEAT * repeats, 2), (before, 1), (after, 1)], 1):
         traits[:, column] = to_bytes(scale * np.log(np.maximum(part, 1) / count))

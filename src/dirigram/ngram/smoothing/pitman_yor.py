@@ -74,6 +74,8 @@ class PitmanYor(Smoothing):
         weights = {name: np.array(tree[name], np.float32) for name in ("entry_weights", "context_weights")}
         if any(array.shape != getattr(neutral, name).shape for name, array in weights.items()):
             raise ValueError("the weights of the smoothing have the wrong shape")
+        if not any(array.any() for array in weights.values()):  # nothing was learned against these discounts
+            return neutral
         return cls(**weights, discounts=tuple(map(tuple, tree["discounts"])))
 
 

@@ -1,0 +1,185 @@
+"""An update equals training on both texts under the same hyperparameters."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracle import texts
+
+import dirigram as dg
+from dirigram.lm import train as train_module
+from dirigram.lm import updating
+from dirigram.ngram import adding, estimate, ids
+from dirigram.training.learning import smoothing_from_tree
+
+
+def write_text(path, seed, sentences, words):
+    """Stretches of text that each favour their own words, so that there is something to learn."""
+    random = np.random.default_rng(seed)
+    lines = (
+        " ".join(f"w{word + line // 40 * (word > 20)}" for word in random.zipf(1.3, random.integers(1, 20)) % words)
+        for line in range(sentences)
+    )
+    path.write_text("\n".join(lines))
+    return path
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("texts")
+    sizes = [(1200, 300), (300, 500), (100, 700)]
+    return [write_text(folder / f"{seed}.txt", seed, *size) for seed, size in enumerate(sizes)]
+
+
+@pytest.fixture
+def retrain(monkeypatch):
+    """Train with the hyperparameters of a given back-off model."""
+
+    def train(like, text, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(train_module, "learn_smoothing", lambda *_: smoothing_from_tree(like.training.smoothing))
+            return dg.train(text, **options)
+
+    return train
+
+
+def file_bytes(lm, path):
+    lm.save(path)
+    return path.read_bytes()
+
+
+def scores(lm, path):
+    return lm.score_batch(path.read_text().splitlines())
+
+
+@given(texts, texts, st.sampled_from([1, 2, 3, 5, 32]), st.sampled_from(["kneser-ney", "pitman-yor"]))
+def test_any_two_small_texts(old, new, order, smoothing):
+    updated, both = dg.train(old, order, smoothing).updated(new), dg.train(old + new, order, smoothing)
+    assert updated.vocabulary == both.vocabulary
+    for ours, theirs in zip(updated.table.trie, both.table.trie, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+    np.testing.assert_array_equal(updated.training.counts["count"], both.training.counts["count"])
+    np.testing.assert_array_equal(updated.table.logp, both.table.logp)
+    np.testing.assert_array_equal(updated.table.backoff, both.table.backoff)
+
+
+@pytest.mark.parametrize("smoothing", ["pitman-yor", "dirichlet", "kneser-ney"])
+@pytest.mark.parametrize("options", [{}, {"order": 1}, {"order": 2, "vocabulary": ["w1", "w2", "w400", "never"]}])
+def test_the_same_bytes_as_training_on_all_texts(smoothing, options, files, retrain, tmp_path, monkeypatch):
+    monkeypatch.setattr(adding, "_SPAN", 1000)
+    monkeypatch.setattr(estimate, "_SPAN", 700)
+    dg.train(files[0], smoothing=smoothing, **options, output=tmp_path / "old.dgm")
+    old = dg.load(tmp_path / "old.dgm")
+    updated = old.updated(files[1]).updated(files[2])
+    both = retrain(old, files, smoothing=smoothing, **options)
+    assert file_bytes(updated, tmp_path / "updated.dgm") == file_bytes(both, tmp_path / "both.dgm")
+    assert file_bytes(old, tmp_path / "again.dgm") == (tmp_path / "old.dgm").read_bytes()
+
+
+def test_learned_weights_stay_and_new_words_join(files):
+    old = dg.train(files[0])
+    updated = old.updated(["a brand new sentence"])
+    weights = old.training.smoothing["context_weights"]
+    assert weights.any()
+    np.testing.assert_array_equal(updated.training.smoothing["context_weights"], weights)
+    assert "brand" in updated
+    assert "brand" not in old
+    assert updated.distribution("a brand").sum() == pytest.approx(1, abs=1e-5)
+
+
+def test_a_vocabulary_size_stays_fixed(files):
+    old = dg.train(files[0], 3, vocabulary=50)
+    updated = old.updated(["novel"] * 500)
+    assert updated.vocabulary == old.vocabulary
+    assert updated.prob("<unk>") > old.prob("<unk>")
+
+
+def test_the_stored_tokenizer_splits_the_new_text():
+    updated = dg.train(["Hello, you."], 2, tokenizer="words").updated(["Goodbye, all!"])
+    assert {"Goodbye", "!"} <= set(updated.vocabulary)
+
+
+def test_node_numbers_and_counts_widen_when_they_must(files, monkeypatch):
+    old = dg.train(files[0], 3)
+    narrow = old.updated(files[1])
+    monkeypatch.setattr(ids, "NARROW_LIMIT", int(old.training.counts["count"].max()) + 1)
+    wide = old.updated(files[1])
+    assert wide.table.trie.child.dtype == wide.training.counts["count"].dtype == np.uint64
+    np.testing.assert_array_equal(scores(wide, files[2]), scores(narrow, files[2]))
+
+
+FREQUENCIES = {"w1": 50, "w2": 20, "w450": 3, "elsewhere": 7}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"prior": FREQUENCIES},
+        {"prior": FREQUENCIES | {"<unk>": 5, "</s>": 9}},
+        {"prior": FREQUENCIES, "vocabulary": ["w1", "w3", "w450"]},
+        {"prior": FREQUENCIES, "open_vocabulary": True},
+        {"open_vocabulary": True},
+        {"prior": dg.MarkovChain.fit([f"w{number}" for number in range(1000)])},
+    ],
+)
+def test_priors_and_open_vocabularies(options, files, retrain, tmp_path):
+    dg.train(files[0], 3, **options, output=tmp_path / "old.dgm")
+    old = dg.load(tmp_path / "old.dgm")
+    old.updated(files[1]).save(tmp_path / "updated.dgm")
+    updated = dg.load(tmp_path / "updated.dgm")
+    both = retrain(getattr(old, "closed", old), files[:2], order=3, **options)
+    assert set(updated.vocabulary) == set(both.vocabulary)
+    np.testing.assert_allclose(scores(updated, files[2]), scores(both, files[2]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("open_vocabulary", [False, True])
+def test_classes_stay_and_their_tables_count_both_texts(open_vocabulary, files, tmp_path):
+    old = dg.train(files[0], 3, classes=True, open_vocabulary=open_vocabulary)
+    old.updated(files[1]).save(tmp_path / "updated.dgm")
+    updated = dg.load(tmp_path / "updated.dgm")
+    assert updated.distribution("w1 w2").sum() == pytest.approx(1, abs=1e-5)
+    assert scores(updated, files[1]).sum() > scores(old, files[1]).sum() or not open_vocabulary
+    old, updated = getattr(old, "closed", old), getattr(updated, "closed", updated)
+    assert len(updated.words) > len(old.words)
+    np.testing.assert_array_equal(updated.mixture.classes[:, : len(old.words)], old.mixture.classes)
+    np.testing.assert_array_equal(updated.mixture.gate, old.mixture.gate)
+
+    sentences = [line.split() for path in files[:2] for line in path.read_text().splitlines()]
+    for classes, table in zip(updated.mixture.classes, updated.class_models, strict=True):
+        text = [[table.words.word(classes[updated.words.index[word]]) for word in line] for line in sentences]
+        expected = dg.train(text, table.order, "kneser-ney", vocabulary=table.words.words[ids.UNK + 1 :])
+        np.testing.assert_array_equal(table.table.logp, expected.table.logp)
+
+
+def reloaded(lm, path, **options):
+    lm.save(path, **options)
+    return dg.load(path)
+
+
+@pytest.mark.parametrize(
+    "without_counts",
+    [
+        lambda lm, text, folder: reloaded(lm, folder / "model.arpa"),
+        lambda lm, text, folder: reloaded(lm, folder / "model.dgm", counts=False),
+        lambda lm, text, folder: lm.pruned(threshold=1e-4),
+        lambda lm, text, folder: dg.mix([lm, lm], weights=[0.5, 0.5]),
+        lambda lm, text, folder: dg.train(text, 3, cutoffs=[0, 1]),
+        lambda lm, text, folder: dg.train(text, 3, prior=lm),
+        lambda lm, text, folder: dg.train(text, 3, classes=True, counts=False),
+    ],
+)
+def test_a_model_without_full_counts_says_to_use_a_prior(without_counts, files, tmp_path):
+    model = without_counts(dg.train(files[2], 3), files[2], tmp_path)
+    with pytest.raises(dg.InputError, match="prior="):
+        model.updated(Path("not read.txt"))
+
+
+def test_an_empty_text_or_too_little_memory_is_refused(files, monkeypatch):
+    lm = dg.train(files[2], 3)
+    with pytest.raises(dg.InputError, match="no sentences"):
+        lm.updated([])
+    monkeypatch.setattr(updating, "available_memory", lambda: 1000)
+    with pytest.raises(dg.InputError, match="train on both texts"):
+        lm.updated(files[1])
