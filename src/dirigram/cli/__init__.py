@@ -99,6 +99,8 @@ def main() -> NoReturn:
             signal.signal(number, _interrupt)
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # The work has threads of its own. OpenBLAS would start one for each core, and they spin for 0.1 s at import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing Numba makes many objects and no garbage; collecting them, also at exit, is a good part of a short run.
     gc.set_threshold(200_000)
     status = run(sys.argv[1:])

@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from io import BufferedIOBase
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from dirigram.errors import InputError
-from dirigram.text.sentences import count_byte
 
 FilePath = str | os.PathLike[str]
 
@@ -64,6 +65,13 @@ def _is_utf8(encoding: str) -> bool:
 
 def with_newlines(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def count_byte(data: bytes, byte: str) -> int:
+    """`bytes.count` for one character, several times faster on long data."""
+    if len(data) < 4096:
+        return data.count(ord(byte))
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
 
 
 def _count_lines(data: bytes) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dirigram.errors import InputError
+from dirigram.text.files import count_byte
 from dirigram.text.splitting import spell_ids
 from dirigram.text.tokenizers import Tokenizer, utf8
 
@@ -30,13 +31,6 @@ def sentence_bytes(sentences: Iterable[Sentence], tokenizer: Tokenizer) -> bytes
             for is_text, run in runs
         )
     return text if type(tokenizer) is Tokenizer else tokenizer.separate(text)
-
-
-def count_byte(data: bytes, byte: str) -> int:
-    """`bytes.count` for one character, several times faster on long data."""
-    if len(data) < 4096:
-        return data.count(ord(byte))
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
 
 
 def _joined_strings(sentences: list[str]) -> bytes:
