@@ -18,6 +18,7 @@ from dirigram.ngram.mixtures.gate import Tokens
 from dirigram.ngram.mixtures.recent import Restaurants, default_gate
 from dirigram.text.reading import Block, Piece, drop_blank
 from dirigram.text.sentences import Sentence, sentence_bytes, token_string
+from dirigram.text.vocabulary import SPECIAL_WORDS
 from dirigram.threads import parallel_map
 
 _HASHED_CLASSES = 1021  # without classes, the gate tells words apart by their ids modulo this
@@ -52,14 +53,15 @@ def _candidates(model: BackoffModel | ClassModel, context: list[int]) -> Tokens:
 
 def _spelling(model: LanguageModel, words: list[str]) -> np.ndarray:
     """A closed vocabulary has no spelling model, so there every byte is equally likely."""
-    if _closed(model) is not model:
+    if words and _closed(model) is not model:
         return model._spelling_logp(words)  # type: ignore[attr-defined]
-    return np.array([-(len(word.encode()) + 1) * math.log10(257) for word in words])
+    lengths = [0 if word in SPECIAL_WORDS else len(word.encode()) + 1 for word in words]
+    return np.array(lengths) * -math.log10(257)
 
 
 def _prepare(model: LanguageModel, ids: np.ndarray, data: bytes, learns_words: bool) -> _Prepared:
     new_words = model.words.unknown_words(data) if learns_words and UNK in ids else []
-    return _Prepared(_tokens(_closed(model), ids), new_words, _spelling(model, new_words) if new_words else np.empty(0))
+    return _Prepared(_tokens(_closed(model), ids), new_words, _spelling(model, new_words))
 
 
 def prepare_block(model: LanguageModel, block: Block) -> tuple[_Prepared, np.ndarray]:
@@ -113,9 +115,7 @@ class Adapter:
         ids = [*self._sentence(), index]
         tokens = _tokens(self._closed, np.array(ids, np.uint32)).part(len(ids) - 1, len(ids))
         new_words = [word] if index == UNK and self._learns_words else []
-        logp = self._observe(
-            _Prepared(tokens, new_words, _spelling(self.model, new_words) if new_words else np.empty(0))
-        )
+        logp = self._observe(_Prepared(tokens, new_words, _spelling(self.model, new_words)))
         self._context = [] if index == EOS else ids[-self.model.order :]
         return float(logp[0])
 
@@ -135,7 +135,7 @@ class Adapter:
         """The probability of each word of the model's `vocabulary` as the next token. `<unk>` includes new words."""
         probabilities, size = self._probabilities(), len(self.model.words)
         probabilities[UNK] += probabilities[size:].sum()
-        return probabilities[BOS + 1 : size] / probabilities.sum(where=np.arange(len(probabilities)) < size)
+        return probabilities[BOS + 1 : size] / probabilities[:size].sum()
 
     def predict(self, k: int = 5, prefix: str = "") -> list[tuple[str, float]]:
         """The `k` likeliest next words that start with `prefix`, new words among them. Never `<unk>`."""
@@ -197,6 +197,6 @@ class Adapter:
         return logp
 
     def _new_id(self, word: str, spelling: float) -> int:
-        if word in ("<unk>", "<s>", "</s>"):
+        if word in SPECIAL_WORDS:
             return UNK
         return self._new_words.setdefault(word, (len(self.model.words) + len(self._new_words), spelling))[0]

@@ -15,7 +15,7 @@ from dirigram.lm.backoff import BackoffModel
 from dirigram.lm.classes import ClassModel
 from dirigram.lm.estimating import Recipe
 from dirigram.ngram.clustering.exchange import learn_classes, refine_classes
-from dirigram.ngram.clustering.neighbours import Neighbours, find_neighbours
+from dirigram.ngram.clustering.neighbours import TOKEN_BYTES, Neighbours, find_neighbours
 from dirigram.ngram.clustering.traits import spelling_traits
 from dirigram.ngram.ids import BOS, UNK
 from dirigram.ngram.mixtures import classes as mixtures
@@ -26,8 +26,9 @@ from dirigram.progress import progress
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
 from dirigram.threads import parallel_map
+from dirigram.training.budget import available_memory
 from dirigram.training.corpus import Corpus
-from dirigram.training.heldout import Fold, _spans, folds, validation_fold
+from dirigram.training.heldout import Fold, folds, sampled, validation_fold
 
 _MOST_CLASSES = 800
 _COARSENESS = 5  # fine classes for each coarse one
@@ -36,6 +37,10 @@ _FIRST_PASSES, _FINAL_PASSES = 4, 2
 _LONG_TEXT = 5_000_000
 _HELD_OUT_TOKENS = 150_000
 _CLUSTERED_TOKENS = 1 << 25  # a longer text is sampled
+_PILOT_TOKENS = 8_000_000
+_LEAST_SAMPLE = 500_000
+_FIXED_BYTES = 90_000_000  # what the gates see of the held-out text, or the counts of the classes
+_NGRAM_BYTES = 14
 
 Estimate = Callable[[Corpus], BackoffModel]
 
@@ -51,19 +56,18 @@ def _class_orders(order: int, corpus: Corpus) -> list[int]:
     return [order - (order > 4 and len(corpus) > _LONG_TEXT), min(order, _FINE_ORDER)]
 
 
-def _check_memory(corpus: Corpus) -> None:
-    """Clustering and fitting work in this process's memory, on bounded samples."""
-    tokens = min(len(corpus), _CLUSTERED_TOKENS)
-    missing = 32 * tokens + min(100 * tokens, 150_000_000) - corpus.workspace.working_bytes
+def _sample_size(corpus: Corpus, most: int, token_bytes: int) -> int:
+    """Clustering and fitting work in this process's memory, so they read as much of the text as fits there."""
+    room = min(corpus.workspace.working_bytes, available_memory() // 2) - min(_FIXED_BYTES, 400 * len(corpus))
+    missing = min(len(corpus), _LEAST_SAMPLE) * token_bytes - room
     if missing > 0:
-        raise corpus.workspace.budget.too_small(2 * missing, "learning classes from this text")
+        raise corpus.workspace.budget.too_small(missing * 11 // 10, "learning classes from this text")
+    return min(most, room // token_bytes)
 
 
-def _neighbours(corpus: Corpus) -> Neighbours:
-    share = _CLUSTERED_TOKENS / len(corpus)
-    spans = _spans(corpus, 256, 0.5, share) if share < 1 else []
-    ids = np.concatenate([corpus.ids(*span) for span in spans]) if spans else corpus.ids()
-    return find_neighbours(ids, corpus.vocabulary_size)
+def corpus_neighbours(corpus: Corpus) -> Neighbours:
+    sample = sampled(corpus, _sample_size(corpus, _CLUSTERED_TOKENS, TOKEN_BYTES))
+    return find_neighbours(sample.ids(), corpus.vocabulary_size)
 
 
 def _class_models(recipe: Recipe, corpus: Corpus, class_sets: np.ndarray, orders: Sequence[int]) -> list[BackoffModel]:
@@ -101,7 +105,7 @@ def train_with_classes(
     with_background: Estimate | None = None,
 ) -> ClassModel:
     """`validation` is tokenised text. `with_background` stands in for the recipe when the prior is a language model."""
-    _check_memory(corpus)
+    pilot_tokens = _sample_size(corpus, _PILOT_TOKENS, max(_NGRAM_BYTES * (recipe.order + 1), TOKEN_BYTES))
     backoff = (with_background or recipe.estimate)(corpus)
     words, interpolated = backoff.words, with_background is None
     to_final = words.find(recipe.words)
@@ -112,7 +116,8 @@ def train_with_classes(
     else:
         fold = Fold(corpus, validation_fold(whole, words.encode(validation), _HELD_OUT_TOKENS).held_out)
         ids = fold.held_out
-    rest = fold.rest.mapped(to_final, len(words))
+    part = sampled(fold.rest, pilot_tokens)
+    rest = part.mapped(to_final, len(words))
     if interpolated and not recipe.fixed_vocabulary and (open_vocabulary or recipe.base is None):
         ids[rest.counts[ids] == 0] = UNK
     # Unless <unk> has a probability worth the name, the weights should not be spent on it.
@@ -120,21 +125,22 @@ def train_with_classes(
 
     with progress(description="learning classes", total=4, unit="step") as bar:
         traits, orders = spelling_traits(words.words), _class_orders(recipe.order, corpus)
-        learn = partial(learn_classes, _neighbours(rest), traits, _FIRST_PASSES)
+        learn = partial(learn_classes, corpus_neighbours(rest), traits, _FIRST_PASSES)
         class_sets = np.array(list(parallel_map(learn, _class_counts(whole))))
+        del learn
         bar.update()
 
-        pilot = backoff if fold.rest is corpus else (with_background or partial(_pilot, recipe, words))(fold.rest)
+        pilot = backoff if part is corpus else (with_background or partial(_pilot, recipe, words))(part)
         tables = [model.table for model in _class_models(replace(recipe, keep_counts=False), rest, class_sets, orders)]
         gate = mixtures.default_gate(tables[0].vocabulary_size)
         gates = _fit_gates(
             mixtures.ClassMixture(pilot.table, tables, class_sets, gate, interpolated, open_vocabulary), ids, scored
         )
-        del learn, pilot, tables
+        del pilot, tables
         bar.update()
 
         class_sets = np.array(
-            list(parallel_map(partial(refine_classes, _neighbours(whole), traits, _FINAL_PASSES), class_sets))
+            list(parallel_map(partial(refine_classes, corpus_neighbours(whole), traits, _FINAL_PASSES), class_sets))
         )
         bar.update()
 

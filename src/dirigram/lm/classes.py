@@ -58,6 +58,12 @@ class ClassModel(LanguageModel):
             *(tree[name] for name in ("classes", "gate", "adaptation_gate", "interpolated", "open_vocabulary")),
         )
 
+    def with_tables(self, backoff: BackoffModel, class_models: Sequence[BackoffModel], classes: np.ndarray) -> Self:
+        """The same weights over other tables, whose classes are as many."""
+        mixture = self.mixture
+        settings = mixture.gate, self.adaptation_gate, mixture.interpolated, mixture.open_vocabulary
+        return type(self)(backoff, class_models, classes, *settings)
+
     def _write_arpa(self, path: FilePath) -> None:
         raise InputError(NO_ARPA_CLASSES)
 

@@ -175,3 +175,8 @@ def validation_fold(corpus: Corpus, ids: np.ndarray, tokens: int) -> Fold:
         text = Corpus.from_ids(ids, corpus.vocabulary_size)
         ids = _read(text, _spans(text, 32, 0.5, tokens / len(ids)) or [(0, len(ids))], tokens)
     return Fold(corpus, ids)
+
+
+def sampled(corpus: Corpus, tokens: int) -> Corpus:
+    """About `tokens` tokens from all over the text, or the corpus itself if it is no longer."""
+    return corpus if len(corpus) <= tokens else corpus.without(_spans(corpus, 256, 0.5, 1 - tokens / len(corpus)))

@@ -52,6 +52,13 @@ def refine_classes(neighbours: Neighbours, traits: np.ndarray, passes: int, clas
     return _exchange(neighbours, traits, classes.copy(), int(classes.max()) + 1, words)
 
 
+def extend_classes(neighbours: Neighbours, traits: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Add a class for each word that has `traits` and no class yet. The other words stay where they are."""
+    class_count, new = int(classes.max()) + 1, np.arange(len(classes), len(traits))
+    classes = np.append(classes, np.full(len(new), class_count, np.uint32))
+    return _exchange(neighbours, traits, classes, class_count, np.tile(new, 2))
+
+
 def _by_frequency(neighbours: Neighbours) -> np.ndarray:
     """The words that occur, those with the most distinct neighbours first."""
     entries = np.diff(neighbours.bounds[::SIDES])

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dirigram.jit import kernel, prefetch
-from dirigram.ngram.ids import BOS, EOS
+from dirigram.ngram.ids import BOS, EOS, index_dtype
 
 SIDES = 4  # one word to the right, one to the left, two to the right, two to the left; `side ^ 1` is the opposite side
 WEIGHT_UNIT = 4  # the weight of one adjacent pair; weights are integers so that their sums never drift
+TOKEN_BYTES = 8 + 8 * SIDES  # the most that finding neighbours holds for each token
 _DAMPING = 0.7  # classes matter where words are rare, so a pair seen n times weighs only n ** 0.7
 
 
@@ -23,8 +24,9 @@ class Neighbours(NamedTuple):
 def find_neighbours(ids: np.ndarray, vocabulary_size: int) -> Neighbours:
     """The neighbours within each sentence of a token stream. A word is never its own neighbour."""
     starts = np.zeros(vocabulary_size + 1, np.int64)
-    np.cumsum(np.bincount(ids, minlength=vocabulary_size), out=starts[1:])
-    positions = np.empty(len(ids), np.int64)
+    np.add.at(starts[1:], ids, 1)
+    np.cumsum(starts, out=starts)
+    positions = np.empty(len(ids), index_dtype(len(ids)))
     _sort_positions(ids, starts[:-1].copy(), positions)
 
     capacity = SIDES * int(np.minimum(np.diff(starts), vocabulary_size).sum())
@@ -53,7 +55,7 @@ def _collect(ids: np.ndarray, starts: np.ndarray, positions: np.ndarray, tally: 
             first = size
             for index in range(starts[word], starts[word] if word == edge else starts[word + 1]):
                 prefetch(ids, positions[min(index + 16, len(positions) - 1)])
-                position = positions[index]
+                position = np.int64(positions[index])
                 if distance == 2 and ids[position + direction] == edge:
                     continue
                 neighbour = ids[position + direction * distance]

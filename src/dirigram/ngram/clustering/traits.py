@@ -15,5 +15,5 @@ def _traits(word: str) -> tuple[str, str, str]:
 
 def spelling_traits(words: Sequence[str]) -> np.ndarray:
     """[word, 3]: numbers for its short ending, its long ending, and its shape (case, digit, hyphen and length)."""
-    hashes = [crc32(trait.encode()) % _TRAITS for word in words for trait in _traits(word)]
-    return np.array(hashes, np.uint32).reshape(-1, 3)
+    hashes = (crc32(trait.encode()) % _TRAITS for word in words for trait in _traits(word))
+    return np.fromiter(hashes, np.uint32, 3 * len(words)).reshape(-1, 3)

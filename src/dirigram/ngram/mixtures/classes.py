@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dirigram.jit import kernel, prefetch, select
-from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Evidence, Tokens, bucket, mix, shares
 from dirigram.ngram.ids import BOS, EOS, UNK
+from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Evidence, Tokens, bucket, mix, shares
 from dirigram.ngram.search import view
 from dirigram.ngram.table import Table, frozen
 

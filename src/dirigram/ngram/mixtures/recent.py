@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dirigram.jit import inlined, kernel, prefetch
-from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Evidence, Tokens, bucket, mix, shares
 from dirigram.ngram.ids import BOS, UNK
+from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Evidence, Tokens, bucket, mix, shares
 
 ORDER = 3
 HORIZON = 65_536  # tokens held at most
@@ -26,14 +26,14 @@ _FAST, _SLOW = 0, 1
 CLASS_COMPONENTS = (_FAST, _SLOW)
 NGRAM_COMPONENTS = ((1, _FAST), (1, _SLOW), (2, _FAST), (2, _SLOW), (3, _SLOW))
 _FIRST_NGRAM = 1 + len(CLASS_COMPONENTS)
-_FIRST_WEIGHTS = (1.0, 0.03, 0.03, 0.03, 0.03, 0.1, 0.1, 0.2)
+_FIRST_WEIGHTS = (0.04, 0.04, 0.06, 0.025, 0.12, 0.07, 0.22)  # of the restaurants, where the trained model has 1
 
 # The gate's rows: how much the restaurants have helped lately, how full those of orders 2 and 3 are, how surprising the
 # last token was at each matched length, and the last token's class.
 _SURPRISE_ROWS = ORDER * BUCKETS
 _CLASS_ROWS = _SURPRISE_ROWS + 4 * BUCKETS
 
-_RATE = 0.015  # of the gate's learning within a document
+_RATE = 0.02  # of the gate's learning within a document
 _CHUNK = 4096  # tokens seated at a time; it divides KEPT
 _SLOT_BITS = 19  # over twice the most nodes that a horizon can hold
 
@@ -53,9 +53,9 @@ class _Seating(NamedTuple):
 
 
 def default_gate(class_count: int) -> np.ndarray:
-    """The gate before any learning."""
+    """The gate before any learning: the more the restaurants have helped lately, the more they weigh."""
     gate = np.ones((_CLASS_ROWS + class_count, COMPONENTS))
-    gate[:BUCKETS] = _FIRST_WEIGHTS
+    gate[:BUCKETS, 1:] = np.outer((np.arange(1, BUCKETS + 1) / 7) ** 1.3, _FIRST_WEIGHTS)
     return gate
 
 
@@ -238,7 +238,7 @@ def _seat(seating: _Seating, tokens: Tokens, nodes: np.ndarray, has_classes: boo
         if word == BOS:
             for component in range(COMPONENTS):
                 measure[token, component] = mass[token, component] = 0.0
-        if word == BOS or word == UNK:
+        if (word == BOS) | (word == UNK):
             continue
         last[0] += (recalled / (recalled + 10 * probability + 1e-300) - last[0]) / 30
 

@@ -1,0 +1,156 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import dirigram as dg
+from dirigram.ngram.ids import BOS
+from dirigram.ngram.mixtures import classes as mixtures
+
+
+@pytest.fixture(scope="module")
+def lines(sample_text):
+    return sample_text.read_text().splitlines()
+
+
+@pytest.fixture(scope="module")
+def model(lines):
+    return dg.train(lines[:250], classes=True)
+
+
+def assert_consistent(model, sentence):
+    """Batch scores, steps and distributions are three routes to the same numbers, and each distribution sums to 1."""
+    state = model.start()
+    tokens = [*model.tokenizer.split(sentence), "</s>"]
+    for word, (logp, _, unknown) in zip(tokens, model.full_scores(sentence), strict=True):
+        probabilities = model._distribution(state)
+        assert probabilities.min() >= 0
+        assert probabilities.sum() == pytest.approx(1, abs=1e-5)
+        stepped, state = model.step(state, word)
+        assert stepped == pytest.approx(logp, abs=1e-5)
+        if not unknown or model.kind == "classes":
+            assert probabilities[model._id(word)] == pytest.approx(10**logp, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"order": 1},
+        {"order": 2},
+        {"order": 12, "tokenizer": "chars"},
+        {"order": 3, "smoothing": "dirichlet"},
+        {"order": 3, "smoothing": "kneser-ney", "validation": ["the dog sees a qwerty ."]},
+        {"order": 3, "cutoffs": [1, 1, 2]},
+        {"order": 3, "cutoffs": [1], "open_vocabulary": True},
+        {"order": 3, "vocabulary": 40},
+        {"order": 3, "vocabulary": ["the", "a", "never-seen"]},
+        {"order": 3, "open_vocabulary": True},
+        {"order": 3, "prior": {"the": 0.5, "never-seen": 0.5}},
+    ],
+    ids=str,
+)
+def test_every_route_agrees_and_sums_to_one(lines, options):
+    model = dg.train(lines[:250], classes=True, **options)
+    for sentence in (lines[0], lines[-1], "the qwerty never-seen the ."):
+        assert_consistent(model, sentence)
+
+
+@pytest.mark.parametrize("order", [2, 4])
+def test_a_language_model_can_be_the_prior(lines, order):
+    model = dg.train(lines[:120], order, classes=True, prior=dg.train(lines[120:250], 3))
+    for sentence in (lines[0], lines[130], lines[-1]):
+        assert_consistent(model, sentence)
+
+
+@pytest.mark.parametrize("text", [["red fox", "red hen"], ["a b c"] * 1000, ["a"], ["<unk>"], ["a " * 3000]], ids=len)
+def test_degenerate_texts(text):
+    model = dg.train(text, 3, classes=True)
+    assert_consistent(model, "red a b fox")
+
+
+def mixture_of(model, components):
+    gate = np.zeros_like(model.mixture.gate)
+    gate[:, components] = 1
+    return mixtures.ClassMixture(
+        model.backoff.table, model.mixture.class_tables, model.mixture.classes, gate, True, False
+    )
+
+
+def test_the_parts_of_the_word_table_add_up_to_it(model, lines):
+    ids = model.words.encode("\n".join(lines).encode())
+    logp, length = model.backoff.table.score(ids)
+    tokens = mixture_of(model, [0, 1, 2]).read(ids)
+    np.testing.assert_allclose(np.log10(tokens.probability), logp, atol=1e-5)
+    np.testing.assert_array_equal(tokens.length, length)
+
+
+def test_a_class_component_is_class_times_emission(model, lines):
+    ids = model.words.encode("\n".join(lines[240:]).encode())
+    unigram = 10.0 ** model.backoff.table.logp[: len(model.words)]
+    for index, classes in enumerate(model.mixture.classes):
+        emission = np.array([unigram[word] / unigram[classes == classes[word]].sum() if word else 1 for word in ids])
+        expected = 10.0 ** model.class_models[index].table.score(classes[ids])[0] * emission
+        np.testing.assert_allclose(mixture_of(model, [4 + index]).read(ids).probability, expected, rtol=1e-4)
+
+
+def test_scores_do_not_depend_on_chunks(model, lines, monkeypatch):
+    ids = model.words.encode("\n".join(lines).encode())
+    whole = model.mixture.read(ids).probability
+    monkeypatch.setattr(mixtures, "_CHUNK", 37)
+    monkeypatch.setattr(mixtures, "_PIECE", 5)
+    np.testing.assert_allclose(model.mixture.read(ids).probability, whole, rtol=1e-6)
+    assert (whole[ids == BOS] == 1).all()
+
+
+def test_the_backoff_part_is_the_model_without_classes(model, lines):
+    np.testing.assert_array_equal(model.backoff.score_batch(lines), dg.train(lines[:250]).score_batch(lines))
+
+
+def test_queries(model):
+    word, probability = model.predict("the", k=1)[0]
+    assert probability == pytest.approx(model.prob(word, "the"), rel=1e-4)
+    assert model.prob(word, bos=False) == pytest.approx(
+        model.distribution(bos=False)[model.vocabulary.index(word)], 1e-4
+    )
+    assert model.sample(2, seed=1, max_length=20) == model.sample(2, seed=1, max_length=20)
+    assert "the" in model.classmates("the")
+    with pytest.raises(dg.InputError, match="not a state"):
+        model.step((10**9,), "the")
+
+
+def test_saving_and_pickling_keep_every_score(model, lines, tmp_path):
+    model.save(tmp_path / "model.dgm")
+    model.save(tmp_path / "small.dgm", counts=False)
+    for copy in (dg.load(tmp_path / "model.dgm"), dg.load(tmp_path / "small.dgm"), pickle.loads(pickle.dumps(model))):
+        for adapt in (False, True):
+            np.testing.assert_array_equal(copy.score_batch(lines, adapt), model.score_batch(lines, adapt))
+
+
+def test_threads_and_budget_do_not_change_the_file(lines, tmp_path, monkeypatch):
+    dg.train(lines, 3, classes=True, output=tmp_path / "many.dgm")
+    monkeypatch.setenv("DIRIGRAM_THREADS", "1")
+    dg.train(lines, 3, classes=True, output=tmp_path / "one.dgm", memory="300M")
+    assert (tmp_path / "many.dgm").read_bytes() == (tmp_path / "one.dgm").read_bytes()
+
+
+def test_arpa_is_refused_with_the_way_to_the_backoff_part(model, lines, tmp_path):
+    with pytest.raises(dg.InputError, match=r"lm\.backoff"):
+        model.save(tmp_path / "model.arpa")
+    with pytest.raises(dg.InputError, match=r"lm\.backoff"):
+        dg.train(lines, classes=True, output=tmp_path / "model.arpa")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["classes", "gate", "adaptation_gate"])
+def test_arrays_that_do_not_fit_are_refused(model, name):
+    tree = model._to_tree()
+    tree[name] = tree[name] + 1000 if name == "classes" else tree[name][:-1]
+    with pytest.raises(ValueError, match="not fit"):
+        type(model)._from_tree(tree)
+
+
+def test_perplexity_on_ptb(corpus):
+    model = dg.train(corpus("ptb/train.txt"), classes=True)
+    assert model.evaluate(corpus("ptb/test.txt")).perplexity_known <= 123
+    assert model.evaluate(corpus("ptb/test.txt"), adapt=True).perplexity_known <= 105
