@@ -26,6 +26,7 @@ DEFAULT_SMOOTHING = "pitman-yor"
 
 _HELD_OUT = 220_000  # tokens, up to order 5; fewer above it, so that memory stays bounded
 _HELD_OUT_FOR_CONCENTRATIONS = 60_000
+_STEADY = 100_000  # tokens; in a shorter text, a part can have very different discounts from the whole
 _CASE_BYTES = 70  # for each held-out token and order while fitting, in ordinary text
 _UNKNOWN_WEIGHT = 0.7  # perplexity is reported both with and without unknown words
 
@@ -55,13 +56,16 @@ def learn_smoothing(
     closed = base is not None or not corpus.counts[UNK + 1 :].all()
     base = uniform_base(corpus.vocabulary_size) if base is None else base
     if name == PitmanYor.name:
-        return _learn_pitman_yor(splits, order, base, closed)
+        start = PitmanYor.neutral(order)
+        if len(corpus) < _STEADY:
+            start = start.prepared(count_corpus(corpus, order).spectrum)
+        return _learn_pitman_yor(start, splits, base, closed)
     return _learn_dirichlet(splits, order, base)
 
 
-def _learn_pitman_yor(splits: Iterable[Fold], order: int, base: np.ndarray, closed: bool) -> PitmanYor:
+def _learn_pitman_yor(rule: PitmanYor, splits: Iterable[Fold], base: np.ndarray, closed: bool) -> PitmanYor:
     """`closed` says that the base gives an unseen word its real probability, so that the root can be learned too."""
-    rule, samples, observed, held_out, cases = PitmanYor.neutral(order), [], [], [], 0
+    order, samples, observed, held_out, cases = len(rule.entry_weights), [], [], [], 0
     for rest, ids in splits:
         counted = count_corpus(rest, order, detailed=True)
         rule = rule.prepared(counted.spectrum)
