@@ -18,6 +18,7 @@ from dirigram.ngram.ids import BOS, EOS, UNK
 from dirigram.ngram.links import locate, parents_of, suffix_links
 from dirigram.ngram.smoothing.fixed import FixedPitmanYor
 from dirigram.ngram.smoothing.rule import Smoothing
+from dirigram.ngram.soundness import stored_table
 from dirigram.ngram.table import Table
 from dirigram.training.assemble import train_table
 from dirigram.training.corpus import Corpus
@@ -26,6 +27,7 @@ _FIRST = UNK + 1  # the id of the alphabet's first character
 _LN10 = math.log(10)
 _NOT_IN_WORDS = np.array([*b"\t\n\v\f\r ", *range(0xD800, 0xE000)], np.uint32)  # ASCII whitespace and surrogates
 _LONGEST_DRAW = 1 << 12
+_MOST_EMPTY = 0.9  # no training word is empty, so only the prior gives that string any mass
 _DENSE_CELLS = 1 << 20
 _TAG_ORDER = 5
 _TAG_SMOOTHING = FixedPitmanYor((0.9,) * _TAG_ORDER, (10.0,) * _TAG_ORDER)
@@ -39,7 +41,8 @@ class Alphabet:
     """The characters of some words. Every other character has the id UNK, and an equal part of its probability."""
 
     def __init__(self, points: np.ndarray) -> None:
-        if points.ndim != 1 or not len(points) or points.max() > sys.maxunicode or (points[1:] <= points[:-1]).any():
+        is_list = points.ndim == 1 and points.dtype == np.uint32 and len(points) > 0
+        if not is_list or points.max() > sys.maxunicode or (points[1:] <= points[:-1]).any():
             raise ValueError("an alphabet is a sorted list of characters")
         self.points, self.size = points, len(points) + _FIRST
         self._ids = np.full(int(points[-1]) + 2, UNK, np.uint32)
@@ -74,8 +77,10 @@ class Spelling(Discrete):
         if table.vocabulary_size != alphabet.size or table.order < 2:
             raise ValueError("a spelling model does not fit its alphabet")
         self.alphabet, self.table = alphabet, table
-        empty = float(table.score(np.array([BOS, EOS]))[0][1])
-        self.log_nonempty = math.log1p(-(10**empty))
+        empty = 10 ** float(table.score(np.array([BOS, EOS]))[0][1])
+        if not empty < _MOST_EMPTY:
+            raise ValueError("a spelling model writes empty words")
+        self.log_nonempty = math.log1p(-empty)
 
     @classmethod
     def train(
@@ -119,7 +124,7 @@ class Spelling(Discrete):
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> Self:
-        return cls(Alphabet(tree["alphabet"]), Table.from_tree(tree["table"]))
+        return cls(Alphabet(tree["alphabet"]), stored_table(tree["table"]))
 
     def terms(self) -> np.ndarray:
         """A number for each n-gram of the table, such that `logpmf` is their sum over the n-grams in a word.
@@ -197,7 +202,7 @@ class TagSpellings:
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> Self:
-        return cls(Alphabet(tree["alphabet"]), map(Table.from_tree, tree["tables"]))
+        return cls(Alphabet(tree["alphabet"]), map(stored_table, tree["tables"]))
 
 
 @kernel

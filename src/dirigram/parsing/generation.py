@@ -15,6 +15,9 @@ from dirigram.parsing.model import Grammar, Model
 
 State = tuple[int, int]  # a symbol and its subcategory
 
+_MOST_CHILDREN = 250
+_SEARCH_STEPS = 200_000
+
 
 class Children:
     """The distribution of one parent's children: under the plain grammar, or given a grandparent.
@@ -61,8 +64,12 @@ class Children:
         heap: list[tuple[float, tuple[str, ...], tuple[State, ...]]]
         heap = sorted((-share * p, (), rest) for share, state in self._starts for p, rest in self._expansions(state))
         found: dict[tuple[str, ...], float] = {}
-        while len(found) < 2 * k:
+        for _ in range(_SEARCH_STEPS):
+            if not heap or len(found) == 2 * k:
+                break
             cost, labels, rest = heapq.heappop(heap)
+            if len(labels) > _MOST_CHILDREN:
+                continue
             if not rest:
                 found[labels] = self.probability(labels)
                 continue

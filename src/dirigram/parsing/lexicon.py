@@ -10,6 +10,7 @@ import numpy as np
 
 from dirigram.tagging.emissions import Emissions
 
+_ATTEMPTS = 1000  # at a new word
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _BRACKET_NAME = re.compile("|".join(_BRACKETS))
 
@@ -25,6 +26,9 @@ class Lexicon:
     def __init__(self, emissions: Emissions, words: list[str], tag: np.ndarray, probability: np.ndarray) -> None:
         self.emissions, self.words, self.tag, self.probability = emissions, words, tag, probability
         tags = np.arange(emissions.tag_count)
+        listed = tag.dtype.kind == "i" and np.array_equal(np.unique(tag), tags) and all(map(str.__len__, words))
+        if not listed or not 0 <= probability.min() <= probability.max() < 1.001:
+            raise ValueError("its lexicon does not fit its tags")
         self.row_tag = np.concatenate([tag, tags])
         rest = np.maximum(1 - np.bincount(tag, probability, len(tags)), 0)
         self.row_mass = np.concatenate([probability, rest])
@@ -53,8 +57,9 @@ class Lexicon:
         row = random.choice(rows, p=mass / mass.sum())
         if row < len(self.words):
             return self.words[row]
-        while (word := self.emissions.sample(tag, random), tag) in self._row:
-            pass
+        for _ in range(_ATTEMPTS):
+            if ((word := self.emissions.sample(tag, random)), tag) not in self._row:
+                break
         return word
 
     def to_tree(self) -> dict[str, Any]:

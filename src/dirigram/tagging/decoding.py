@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel
-from dirigram.tagging.interpolation import ABSENT, extend, interpolate
+from dirigram.jit import inlined, kernel, prefetch
+from dirigram.tagging.interpolation import ABSENT, expect, extend, interpolate
 
 
 class Factors(NamedTuple):
@@ -132,6 +132,16 @@ def _far_tag(model: Factors, last_tag: int, second_last_tag: int) -> int:
     return last_tag if last_tag == model.boundary else second_last_tag
 
 
+@inlined
+def _look_ahead(model: Factors, lattice: Lattice, token: int) -> None:
+    """Start loading a later token's first entries, since cache misses take most of the time."""
+    word = lattice.word[token]
+    prefetch(model.emissions, word)
+    for c in range(lattice.width[token]):
+        expect(model.emissions, word, lattice.tags[token, c])
+        expect(model.transitions, lattice.tags[token, c], word)
+
+
 @kernel(_nrt=False)
 def _forward(
     model: Factors, lattice: Lattice, start: int, stop: int, beam: float, work: _Work, back: np.ndarray
@@ -139,6 +149,7 @@ def _forward(
     """Viterbi's forward pass over some tokens. `back` takes their pointers, one token after another."""
     used = 0
     for this in range(start, stop):
+        _look_ahead(model, lattice, min(this + 2, stop - 1))
         top = _advance(model, lattice, this, beam, work, back[used:])
         scale = 1 / top
         for b in range(lattice.width[this - 1]):
@@ -166,19 +177,61 @@ def best_tags(model: Factors, lattice: Lattice, beam: float) -> np.ndarray:
     return path
 
 
-def state_posteriors(model: Factors, lattice: Lattice) -> list[np.ndarray]:
-    """For each token but the first, the probability of each of its states given all the lattice's tokens."""
-    work = _work(lattice.tags.shape[1])
-    forward, steps, unused = [np.ones((1, 1))], [], np.zeros(work.scores.size, np.uint8)
-    for this in range(1, len(lattice.width)):
-        work.scores.fill(1)  # keeps every state alive, so that the whole step is filled
-        _forward(model, lattice, this, this + 1, -1.0, work, unused)
-        steps.append(work.step[: len(forward[-1]), : lattice.width[this - 1], : lattice.width[this]].copy())
-        scores = np.einsum("ab,abc->bc", forward[-1], steps[-1])
-        forward.append(scores / scores.sum())
-    backward = np.ones_like(forward[-1])
-    for scores, step in zip(forward[:0:-1], steps[::-1], strict=True):
-        backward /= np.vdot(scores, backward)
-        scores *= backward
-        backward = np.einsum("abc,bc->ab", step, backward)
-    return forward[1:]
+def tag_posteriors(model: Factors, lattice: Lattice) -> np.ndarray:
+    """[token, tag id]: the probability of the tag given all the lattice's tokens."""
+    width, work = lattice.width, _work(lattice.tags.shape[1])
+    starts = np.cumsum(np.concatenate([[0, 1], width[1:] * width[:-1]]))
+    sums = _Sums(starts, np.zeros(starts[-1]), *np.ones((2, *work.scores.shape)), np.zeros(work.scores.size, np.uint8))
+    result = np.zeros((len(width), model.boundary + 1))
+    _forward_backward(model, lattice, work, sums, result)
+    return result
+
+
+class _Sums(NamedTuple):
+    starts: np.ndarray  # a token's states are forward[starts[token] : starts[token + 1]]
+    forward: np.ndarray
+    backward: np.ndarray  # [b, c], for this token
+    earlier: np.ndarray  # [a, b], for the last one
+    unused: np.ndarray  # room for Viterbi's pointers
+
+
+@inlined
+def _whole_step(model: Factors, lattice: Lattice, this: int, work: _Work, sums: _Sums) -> tuple[int, int, int]:
+    """Fill `step` for all states, and return its shape. Both passes do this: to keep it would take a cube a token."""
+    shape = lattice.width[max(this - 2, 0)], lattice.width[this - 1], lattice.width[this]
+    for a in range(shape[0]):
+        for b in range(shape[1]):
+            work.scores[a, b] = 1
+    _forward(model, lattice, this, this + 1, -1.0, work, sums.unused)
+    return shape
+
+
+@kernel(_nrt=False)
+def _forward_backward(model: Factors, lattice: Lattice, work: _Work, sums: _Sums, result: np.ndarray) -> None:
+    starts, forward, backward, earlier, _ = sums
+    forward[0] = 1
+    for this in range(1, len(result)):
+        far, near, here = _whole_step(model, lattice, this, work, sums)
+        total = 0.0
+        for b in range(near):
+            for c in range(here):
+                state = starts[this] + b * here + c
+                for a in range(far):
+                    forward[state] += forward[starts[this - 1] + a * near + b] * work.step[a, b, c]
+                total += forward[state]
+        for state in range(starts[this], starts[this + 1]):
+            forward[state] /= total
+    for this in range(len(result) - 1, 0, -1):
+        far, near, here = _whole_step(model, lattice, this, work, sums)
+        total = 0.0
+        for b in range(near):
+            for c in range(here):
+                result[this, lattice.tags[this, c]] += forward[starts[this] + b * here + c] * backward[b, c]
+            for a in range(far):
+                earlier[a, b] = 0
+                for c in range(here):
+                    earlier[a, b] += work.step[a, b, c] * backward[b, c]
+                total += forward[starts[this - 1] + a * near + b] * earlier[a, b]
+        for a in range(far):
+            for b in range(near):
+                backward[a, b] = earlier[a, b] / total

@@ -9,6 +9,7 @@ import numpy as np
 from dirigram.ngram.estimate import count_events, estimate
 from dirigram.ngram.ids import UNK
 from dirigram.ngram.smoothing.fixed import FixedPitmanYor
+from dirigram.ngram.soundness import stored_table
 from dirigram.ngram.table import Table, Trie
 from dirigram.spelling import TagSpellings
 from dirigram.tagging.interpolation import shares
@@ -38,7 +39,8 @@ class Emissions:
         self.first_word = first_word_id(self.tag_count)
         self._ids = dict(zip(words, range(self.first_word, table.vocabulary_size), strict=True))
         self._nodes, self._tags, self._words = _pairs(table.trie, self.tag_count)
-        if pair_counts.shape != self._nodes.shape or not pair_counts.min() >= 0 or not all(map(str.__len__, words)):
+        counted = pair_counts.shape == self._nodes.shape and 0 <= pair_counts.min() <= float(pair_counts.max()) < 1e18
+        if not counted or len(self._ids) != len(words) or not all(map(str.__len__, words)):
             raise ValueError("the parts of the emission model do not fit together")
         self._shares = shares(table, self._nodes, self._words)
         self.new_word_share = 10 ** table.backoff[FIRST_TAG : FIRST_TAG + self.tag_count].astype(np.float64)
@@ -107,7 +109,7 @@ class Emissions:
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> Self:
-        table, spellings = Table.from_tree(tree["table"]), TagSpellings.from_tree(tree["spellings"])
+        table, spellings = stored_table(tree["table"]), TagSpellings.from_tree(tree["spellings"])
         return cls(tree["words"], table, tree["pair_counts"], spellings)
 
 

@@ -8,7 +8,7 @@ as a base. A decoder can also keep the work on a short context for all the longe
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel, select
+from dirigram.jit import inlined, kernel, prefetch, select
 from dirigram.ngram.links import parents_of, suffix_links
 from dirigram.ngram.table import Table
 
@@ -64,10 +64,15 @@ def _bit(element: int) -> np.uint64:
 
 
 @inlined
+def _home(entries: np.ndarray, key: np.uint64) -> np.uint64:
+    half = np.uint64(len(entries) >> 1)
+    return half + ((((key ^ (key >> np.uint64(29))) * _SPREAD) >> _HALF) * half >> _HALF)
+
+
+@inlined
 def _slot(entries: np.ndarray, key: np.uint64) -> np.uint64:
     """The slot that holds the key, or else the free one where it belongs."""
-    half = np.uint64(len(entries) >> 1)
-    slot = half + ((((key ^ (key >> np.uint64(29))) * _SPREAD) >> _HALF) * half >> _HALF)
+    half, slot = np.uint64(len(entries) >> 1), _home(entries, key)
     while (entries[slot].key != key) & (entries[slot].key != _FREE):
         slot = select(slot + np.uint64(1) < half + half, slot + np.uint64(1), half)
     return slot
@@ -93,6 +98,12 @@ def extend(entries: np.ndarray, entry: int, element: int) -> int:
         return ABSENT
     slot = _slot(entries, _key(entry, element))
     return select(entries[slot].key != _FREE, np.int64(slot), np.int64(ABSENT))
+
+
+@inlined
+def expect(entries: np.ndarray, entry: int, element: int) -> None:
+    """Start loading what `extend` will read for these arguments."""
+    prefetch(entries, _home(entries, _key(entry, element)))
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +10,13 @@ import numpy as np
 from dirigram.ngram.estimate import estimate_events
 from dirigram.ngram.ids import UNK
 from dirigram.ngram.smoothing.fixed import FixedPitmanYor
+from dirigram.ngram.soundness import stored_table
 from dirigram.ngram.table import Table
-from dirigram.tagging.decoding import Factors, Lattice, best_tags, choose_candidates, state_posteriors
+from dirigram.tagging.decoding import Factors, Lattice, best_tags, choose_candidates, tag_posteriors
 from dirigram.tagging.emissions import FIRST_TAG, Emissions, first_word_id, number_strings
-from dirigram.tagging.forms import BOUNDARY_CASE, CASES, fold
+from dirigram.tagging.forms import BOUNDARY_CASE, CASES, fold, packed
 from dirigram.tagging.interpolation import interpolated
+from dirigram.text.word_table import WordTable
 from dirigram.threads import parallel_map
 
 Sentences = Sequence[Sequence[str]]
@@ -56,6 +58,8 @@ class HiddenMarkovModel:
         sizes = transitions.vocabulary_size, transitions.order, cases.shape
         if not forms or sizes != (emissions.table.vocabulary_size, 4, (CASES, self.boundary, CASES)):
             raise ValueError("the parts of the tagger disagree in size")
+        if not 1e-20 < self.cases[:, :, BOUNDARY_CASE + 1 :].min() <= self.cases.max() < 1.001:
+            raise ValueError("the probabilities of letter cases are impossible")
 
     @classmethod
     def train(cls, sentences: Sentences, tags: np.ndarray, tag_count: int) -> Self:
@@ -109,9 +113,14 @@ class HiddenMarkovModel:
         return Lattice(ids, cases, width, best + np.int32(FIRST_TAG), kept)
 
     @cached_property
-    def _known(self) -> tuple[dict[str, int], Lattice]:
-        """The training forms, ready for use."""
-        return dict(zip(self.forms, range(len(self.forms)), strict=True)), self._lattice_of(self.forms, exact=False)
+    def _known(self) -> tuple[WordTable, Lattice]:
+        """The training forms, ready for use. They fill the table, so later searches add nothing to it."""
+        blob, offsets = packed(self.forms)
+        table = WordTable(len(self.forms), len(blob))
+        table.find(blob, offsets)
+        if len(table) != len(self.forms):
+            raise ValueError("the tagger lists a word twice")
+        return table, self._lattice_of(self.forms, exact=False)
 
     def prepare(self) -> None:
         """Build what decoding needs now, so that threads do not each build it."""
@@ -119,11 +128,8 @@ class HiddenMarkovModel:
 
     def places(self, tokens: list[str]) -> np.ndarray:
         """Each token's place among the training forms, or -1."""
-        try:
-            return np.fromiter(map(self._known[0].get, tokens, repeat(-1)), np.int64, len(tokens))
-        except TypeError:
-            fold(tokens)  # names the token that is no string
-            raise
+        table = self._known[0]
+        return table.find(*packed(tokens)).view(np.int32)
 
     def lattice(self, sentences: Sentences, exact: bool) -> Lattice:
         tokens, inside = list(chain.from_iterable(sentences)), _inside(sentences)
@@ -149,10 +155,7 @@ class HiddenMarkovModel:
     def posteriors(self, words: Sequence[str], exact: bool) -> np.ndarray:
         """[word, tag]: P(tag | the whole sentence)."""
         lattice = self.lattice([words], exact)
-        result = np.zeros((len(words), self.tag_count))
-        for row, tags, states in zip(result, lattice.tags[1:], state_posteriors(self.factors, lattice), strict=False):
-            row[tags[: states.shape[1]] - FIRST_TAG] = states.sum(axis=0)
-        return result
+        return tag_posteriors(self.factors, lattice)[1:-1, FIRST_TAG : self.boundary].copy()
 
     def next_tag(self, last_word: str | None, tags: Sequence[int]) -> np.ndarray:
         """The probability of each tag, and last of the sentence end, after some tags at the start of a sentence."""
@@ -168,5 +171,5 @@ class HiddenMarkovModel:
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> Self:
-        transitions, emissions = Table.from_tree(tree["transitions"]), Emissions.from_tree(tree["emissions"])
+        transitions, emissions = stored_table(tree["transitions"]), Emissions.from_tree(tree["emissions"])
         return cls(tree["forms"], transitions, emissions, tree["cases"])
