@@ -14,7 +14,7 @@ from dirigram.lm.distributing import model_map
 from dirigram.lm.evaluation import Tally, sentence_sums, tally
 from dirigram.lm.model import LanguageModel, likeliest, sentence_batches
 from dirigram.ngram.ids import BOS, EOS, UNK
-from dirigram.ngram.mixtures.gate import Tokens
+from dirigram.ngram.mixtures.gate import Candidates, Tokens
 from dirigram.ngram.mixtures.recent import Restaurants, default_gate
 from dirigram.text.reading import Block, Piece, drop_blank
 from dirigram.text.sentences import Sentence, sentence_bytes, token_string
@@ -45,10 +45,17 @@ def _tokens(model: BackoffModel | ClassModel, ids: np.ndarray) -> Tokens:
     return Tokens.of(ids, probability)._replace(length=length, word_class=ids % np.uint32(_HASHED_CLASSES))
 
 
-def _candidates(model: BackoffModel | ClassModel, context: list[int]) -> Tokens:
+def _candidates(model: BackoffModel | ClassModel, context: list[int]) -> Candidates:
     if isinstance(model, ClassModel):
         return model.mixture.candidates(context)
-    return Tokens.of(np.arange(len(model.words)), model.table.distribution(model.table.state(context)))
+    return Candidates(model.table.distribution(model.table.state(context)))
+
+
+def _shared_out(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """One more probability for each share, taken out of that of `<unk>`."""
+    result = np.append(probabilities, probabilities[UNK] * shares)
+    result[UNK] *= max(1 - shares.sum(), 0)
+    return result
 
 
 def _spelling(model: LanguageModel, words: list[str]) -> np.ndarray:
@@ -161,14 +168,15 @@ class Adapter:
 
     def _probabilities(self) -> np.ndarray:
         """By id, and then for each new word, whose share is taken out of `<unk>`."""
-        candidates, size = _candidates(self._closed, self._sentence()), len(self.model.words)
+        candidates = _candidates(self._closed, self._sentence())
         if self._new_words:
-            shares = np.append(np.ones(size), [10**spelling for _, spelling in self._new_words.values()])
-            shares[UNK] = max(1 - shares[size:].sum(), 0)
-            ids = np.append(np.arange(size), np.full(len(self._new_words), UNK))
-            candidates = Tokens(*(column[ids] for column in candidates))
-            candidates.probability[:] *= shares
-            candidates.emission[:] *= shares
+            shares = 10 ** np.array([spelling for _, spelling in self._new_words.values()])
+            candidates = candidates._replace(probability=_shared_out(candidates.probability, shares))
+            if isinstance(self._closed, ClassModel):
+                word_class = np.append(candidates.word_class, candidates.word_class[UNK].repeat(len(shares)))
+                candidates = candidates._replace(
+                    word_class=word_class, emission=_shared_out(candidates.emission, shares)
+                )
         return self._restaurants.distribution(candidates)
 
     def _observe(self, prepared: _Prepared, documents: Iterable[int] = ()) -> np.ndarray:

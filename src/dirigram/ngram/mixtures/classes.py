@@ -6,15 +6,15 @@ that the word table would have spread by frequency alone, while trusting its lon
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.jit import kernel, prefetch, select
+from dirigram.jit import inlined, kernel, prefetch, select
 from dirigram.ngram.ids import BOS, EOS, UNK
-from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Evidence, Tokens, bucket, mix, shares
-from dirigram.ngram.search import view
+from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Candidates, Evidence, Tokens, bucket, mix, shares
+from dirigram.ngram.search import ABSENT, match_tokens, score_tokens, view
 from dirigram.ngram.table import Table, frozen
 
 _UNIGRAM, _BIGRAM, _LONGER, _UNKNOWN, _FIRST_CLASS = range(5)
@@ -27,7 +27,7 @@ CLASS_ROWS = _MATCH_ROWS + 2 * BUCKETS
 _CHUNK = 65_536  # tokens: enough that the top of each table stays cached while it is searched
 _AHEAD = 32  # tokens between a prefetch and its use
 _PIECE = 2048  # tokens whose evidence fits the second-level cache
-_LEAST_LOG = np.float32(-37)  # float32 holds little less
+_SERIES = tuple(np.float32(math.log(2) ** k / math.factorial(k)) for k in range(7, -1, -1))  # of 2 ** x
 
 # A token's values: the back-off weights of the last one, two, and three or more words, and then these probabilities.
 _BIGRAM_VALUE, _WHOLE_VALUE, _CLASS_VALUES = range(3, 6)
@@ -37,7 +37,7 @@ class _Found(NamedTuple):
     """What the tables say about a run of tokens."""
 
     words: np.ndarray
-    lengths: np.ndarray  # [table, token], of the longest listed n-gram; the word table is first
+    lengths: np.ndarray  # [table, token], of the longest listed n-gram
     logs: np.ndarray  # [value, token]
     values: np.ndarray
 
@@ -45,6 +45,7 @@ class _Found(NamedTuple):
 class _Lexicon(NamedTuple):
     classes: np.ndarray  # [class table, word]
     emission: np.ndarray  # [word, class table]: P(word | class), and last P(word), in the same cache line
+    addresses: np.ndarray  # [table]; the word table is first
     context_sizes: np.ndarray  # [table], its order less one
     interpolated: bool
     open_vocabulary: bool
@@ -92,78 +93,108 @@ class ClassMixture:
         unigram = table.distribution(table.empty_state)
         weight = np.maximum(unigram, 1e-100)
         emission = np.stack([weight / np.bincount(row, weight)[row] for row in self.classes] + [unigram], axis=1)
+        addresses = np.array([each.address for each in (table, *class_tables)])
         context_sizes = np.array([each.order - 1 for each in (table, *class_tables)])
-        self._lexicon = _Lexicon(self.classes, emission, context_sizes, self.interpolated, self.open_vocabulary)
+        self._lexicon = _Lexicon(
+            self.classes, emission, addresses, context_sizes, self.interpolated, self.open_vocabulary
+        )
 
     def evidence(self, ids: np.ndarray) -> Evidence:
         """What the gate sees of each token."""
-        return Evidence.join(evidence for evidence, _ in self._pieces(ids, Tokens.blank(len(ids))))
+        evidence = Evidence.blank(len(ids))
+        if len(ids):
+            _read(self._lexicon, self.gate, ids, 0, evidence, Tokens.blank(len(ids)))
+        return evidence
 
     def read(self, ids: np.ndarray) -> Tokens:
         """Each token's probability after those before it. BOS has probability 1 and starts a new context."""
-        tokens = Tokens.blank(len(ids))
-        for evidence, start in self._pieces(ids, tokens):
-            mix(self.gate, evidence, 0.0, tokens.probability[start : start + len(evidence.rows)])
+        tokens, buffer = Tokens.blank(len(ids)), Evidence.blank(min(len(ids), _PIECE))
+        for start in range(0, len(ids), _CHUNK):
+            first, stop = max(start - self.order, 0), start + _CHUNK
+            _read(self._lexicon, self.gate, ids[first:stop], start - first, buffer, tokens.part(first, stop))
         return tokens
 
-    def _pieces(self, ids: np.ndarray, tokens: Tokens) -> Iterator[tuple[Evidence, int]]:
-        """Evidence, which the next piece overwrites, and where it starts. Fills `tokens` but for their probability."""
-        buffer = Evidence.blank(min(len(ids), _PIECE))
-        for start in range(0, len(ids), _CHUNK):
-            offset = max(start - self.order, 0)
-            found = self._look_up(ids[offset : start + _CHUNK])
-            chunk = tokens.part(offset, start + _CHUNK)
-            for first in range(start - offset, len(chunk.word), _PIECE):
-                evidence = buffer.select(slice(len(chunk.word) - first))
-                _describe(self._lexicon, found, first, evidence, chunk)
-                yield evidence, offset + first
-
-    def _look_up(self, ids: np.ndarray) -> _Found:
-        nodes = self.table.match(ids)
-        logs = np.zeros((_CLASS_VALUES + len(self.class_tables), len(ids)), np.float32)
-        lengths = np.zeros((1 + len(self.class_tables), len(ids)), np.uint8)
-        _gather(self.table.address, nodes, logs, lengths[0])
-        for index, table in enumerate(self.class_tables):
-            logs[_CLASS_VALUES + index], lengths[1 + index] = table.score(self.classes[index].take(ids))
-        values = np.maximum(logs, _LEAST_LOG)
-        values *= math.log(10)
-        return _Found(nodes[0], lengths, logs, np.exp(values, out=values))
-
-    def candidates(self, context: Sequence[int]) -> Tokens:
+    def candidates(self, context: Sequence[int]) -> Candidates:
         """What `read` would say of every id as the next token after `context`."""
         ids = np.array([*context[-self.order :], EOS], np.uint32)
         evidence = self.evidence(ids)
         share, mass = shares(self.gate, evidence), evidence.mass[-1]
         ids = ids[:-1]
 
-        # Each of these holds the one before it, and the parts are their differences.
-        unigram = mass[_UNIGRAM] * self._lexicon.emission[:, -1]
-        bigram = (mass[_UNIGRAM] + mass[_BIGRAM]) * self.table.distribution(self.table.state(ids[-1:]))
-        whole = self.table.distribution(self.table.state(ids))
-        probability = share[_UNIGRAM] * unigram
-        probability += share[_BIGRAM] * np.maximum(bigram - unigram, 0)
-        probability += share[_LONGER] * np.maximum(whole - bigram, 0)
+        bigram = self.table.distribution(self.table.state(ids[-1:]))
+        probability = self.table.distribution(self.table.state(ids))
+        by_class = np.zeros((len(self.class_tables), max(table.vocabulary_size for table in self.class_tables)))
+        for row, table, classes in zip(by_class, self.class_tables, self.classes, strict=True):
+            row[: table.vocabulary_size] = table.distribution(table.state(classes[ids]))
+        _mix_distributions(self._lexicon, share, mass, bigram, by_class, probability)
         probability[UNK] += share[_UNKNOWN] * mass[_UNKNOWN]
-
-        by_class = [
-            table.distribution(table.state(classes[ids]))[classes]
-            for table, classes in zip(self.class_tables, self.classes, strict=True)
-        ]
-        emission = self._lexicon.emission
-        for index, class_probability in enumerate(by_class):
-            probability += share[_FIRST_CLASS + index] * class_probability * emission[:, index]
-        return Tokens.of(np.arange(len(probability)), probability)._replace(
-            word_class=self.classes[0], class_probability=by_class[0], emission=emission[:, 0]
-        )
+        return Candidates(probability, self.classes[0], by_class[0, : self.class_count], self._lexicon.emission[:, 0])
 
 
 @kernel(_nrt=False)
+def _mix_distributions(
+    lexicon: _Lexicon, share: np.ndarray, mass: np.ndarray, bigrams: np.ndarray, by_class: np.ndarray, out: np.ndarray
+) -> None:
+    """`out` starts as the word table's distribution, which holds the bigrams' part, which holds the unigrams'."""
+    for word in range(len(out)):
+        unigram = mass[_UNIGRAM] * lexicon.emission[word, -1]
+        bigram = (mass[_UNIGRAM] + mass[_BIGRAM]) * bigrams[word]
+        total = share[_UNIGRAM] * unigram + share[_BIGRAM] * max(bigram - unigram, 0.0)
+        total += share[_LONGER] * max(out[word] - bigram, 0.0)
+        for index in range(len(by_class)):
+            class_probability = by_class[index, lexicon.classes[index, word]]
+            total += share[_FIRST_CLASS + index] * class_probability * lexicon.emission[word, index]
+        out[word] = total
+
+
+@kernel
+def _read(lexicon: _Lexicon, gate: np.ndarray, ids: np.ndarray, first: int, evidence: Evidence, tokens: Tokens) -> None:
+    """Fill `tokens` from `first` on. `evidence` takes as many of them at a time as it has room for."""
+    size, tables = len(ids), len(lexicon.addresses)
+    nodes = np.empty((lexicon.context_sizes[0] + 1, size), np.int64)
+    logs = np.empty((_CLASS_VALUES + tables - 1, size), np.float32)
+    found = _Found(ids, np.empty((tables, size), np.uint8), logs, np.empty(logs.shape, np.float32))
+    nodes.fill(ABSENT)
+    match_tokens(lexicon.addresses[0], ids, nodes)
+    _gather(lexicon.addresses[0], nodes, logs, found.lengths[0])
+
+    class_ids = np.empty(size, np.uint32)
+    for table in range(1, tables):
+        for token in range(size):
+            class_ids[token] = lexicon.classes[table - 1, ids[token]]
+        order, scores = lexicon.context_sizes[table] + 1, logs[_CLASS_VALUES + table - 1]
+        score_tokens(lexicon.addresses[table], order, class_ids, scores, found.lengths[table])
+    for value in range(len(logs)):
+        for token in range(size):
+            found.values[value, token] = _power_of_ten(logs[value, token])
+
+    while first < size:
+        stop = min(first + len(evidence.rows), size)
+        _describe(lexicon, found, first, stop, evidence, tokens)
+        mix(gate, evidence, 0.0, tokens.probability[first:stop])
+        first = stop
+
+
+@inlined
+def _power_of_ten(log: np.float32) -> np.float32:
+    """Kept within the range of float32, in arithmetic that the compiler can apply to many values at once."""
+    binary = min(max(log * np.float32(math.log2(10)), np.float32(-125)), np.float32(125))
+    whole = np.rint(binary)
+    power = np.float32(0)
+    for coefficient in _SERIES:
+        power = power * (binary - whole) + coefficient
+    return power * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@kernel(no_cpython_wrapper=True, _nrt=False)
 def _gather(address: int, nodes: np.ndarray, logs: np.ndarray, length: np.ndarray) -> None:
-    """Add to zeroed arrays what the word table holds at its matches (`Table.match`).
+    """Write down what the word table holds at its matches (`Table.match`).
 
     The loops are short and have no branches, so many cache misses overlap.
     """
     table = view(address)
+    for token in range(len(length)):
+        length[token] = logs[0, token] = logs[1, token] = logs[2, token] = 0
     for order in range(len(nodes)):
         for token in range(len(length)):
             length[token] += nodes[order, token] >= 0
@@ -183,14 +214,14 @@ def _gather(address: int, nodes: np.ndarray, logs: np.ndarray, length: np.ndarra
             logs[_WHOLE_VALUE, token] += backoff * np.float32(order >= length[token] - 1)
 
 
-@kernel(_nrt=False)
-def _describe(lexicon: _Lexicon, found: _Found, first: int, evidence: Evidence, tokens: Tokens) -> None:
-    """Fill `evidence` for the tokens from `first` on, and `tokens` at their places."""
+@kernel(no_cpython_wrapper=True, _nrt=False)
+def _describe(lexicon: _Lexicon, found: _Found, first: int, stop: int, evidence: Evidence, tokens: Tokens) -> None:
+    """Fill `evidence` for the tokens from `first` to `stop`, and `tokens` at their places."""
     measure, mass, rows = evidence
     words, lengths, logs, values = found
-    for row in range(len(rows)):
+    for row in range(stop - first):
         token = first + row
-        prefetch(lexicon.emission, words[min(token + _AHEAD, len(words) - 1)] * len(lengths))
+        prefetch(lexicon.emission, np.int64(words[min(token + _AHEAD, len(words) - 1)]) * len(lengths))
         word, length, previous = words[token], lengths[0, token], max(token - 1, 0)
         predicted = np.float64(word != BOS)  # BOS has no mass, so the gate skips it
 
@@ -218,7 +249,5 @@ def _describe(lexicon: _Lexicon, found: _Found, first: int, evidence: Evidence, 
         rows[row, 4] = CLASS_ROWS + (lexicon.classes[0, words[previous]] if seen else EOS)
 
         tokens.word[token], tokens.length[token], tokens.word_class[token] = word, length, lexicon.classes[0, word]
-        tokens.class_probability[token], tokens.emission[token] = (
-            values[_CLASS_VALUES, token],
-            lexicon.emission[word, 0],
-        )
+        tokens.class_probability[token] = values[_CLASS_VALUES, token]
+        tokens.emission[token] = lexicon.emission[word, 0]

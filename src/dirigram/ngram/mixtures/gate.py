@@ -34,14 +34,23 @@ class Tokens(NamedTuple):
 
     @classmethod
     def blank(cls, size: int) -> "Tokens":
-        return cls(*(np.zeros(size, dtype) for dtype in (np.uint32, float, np.uint8, np.uint32, float, float)))
+        return cls(*[np.zeros(size, dtype) for dtype in (np.uint32, float, np.uint8, np.uint32, float, float)])
 
     @classmethod
     def of(cls, word: np.ndarray, probability: np.ndarray) -> "Tokens":
         return cls.blank(len(word))._replace(word=word.astype(np.uint32), probability=probability)
 
     def part(self, start: int, stop: int) -> "Tokens":
-        return Tokens(*(column[start:stop] for column in self))
+        return self if stop - start >= len(self.word) and not start else Tokens(*[each[start:stop] for each in self])
+
+
+class Candidates(NamedTuple):
+    """What a trained model says about every word as the next token. Without classes it has only `probability`."""
+
+    probability: np.ndarray  # [word]
+    word_class: np.ndarray = np.empty(0, np.uint32)  # [word]
+    class_probability: np.ndarray = np.empty(0)  # [class]
+    emission: np.ndarray = np.empty(0)  # [word]
 
 
 class Evidence(NamedTuple):

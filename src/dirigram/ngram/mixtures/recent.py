@@ -13,7 +13,7 @@ import numpy as np
 
 from dirigram.jit import inlined, kernel, prefetch
 from dirigram.ngram.ids import BOS, UNK
-from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Evidence, Tokens, bucket, mix, shares
+from dirigram.ngram.mixtures.gate import BUCKETS, COMPONENTS, Candidates, Evidence, Tokens, bucket, mix, shares
 
 ORDER = 3
 HORIZON = 65_536  # tokens held at most
@@ -103,31 +103,32 @@ class Restaurants:
             if self._held == HORIZON:
                 self._forget()
 
-    def distribution(self, candidates: Tokens) -> np.ndarray:
-        """The probability that `read` would give each candidate for the next token. Candidate i is word i."""
+    def distribution(self, candidates: Candidates) -> np.ndarray:
+        """The probability that `read` would give each word as the next token."""
         seating, evidence = self._seating, Evidence.blank(1)
         nobody = Tokens.of(np.array([UNK]), np.ones(1))  # <unk>, which takes no seat
         nodes = np.stack([self._context, self._context], axis=1)
         _seat(seating._replace(last=seating.last.copy()), nobody, nodes, self._has_classes, evidence)
         share = shares(self._gate, evidence)
 
-        keys = seating.keys[: self._size]
-        parents = keys >> np.uint64(32)
-        counts = np.zeros((ORDER, len(candidates.word), len(LIFETIMES)))
-        for order, context in enumerate(self._context[:ORDER]):
-            children = ORDER + 1 + np.flatnonzero(parents[ORDER + 1 :] == context)
-            counts[order, keys[children].astype(np.uint32)] = seating.counts[children, 0] / seating.scale
+        parents = seating.keys[ORDER + 1 : self._size] >> np.uint64(32)
+        seated = []  # by order: the words that have followed its context, and their counts by lifetime
+        for context in self._context[:ORDER]:
+            children = ORDER + 1 + np.flatnonzero(parents == context)
+            seated.append((seating.keys[children].astype(np.uint32), seating.counts[children, 0] / seating.scale))
 
         result = share[0] * candidates.probability
-        for component, lifetime in enumerate(CLASS_COMPONENTS, 1):
-            total = seating.class_counts[candidates.word_class, lifetime] / seating.scale[lifetime]
-            within = (counts[0, :, lifetime] + CLASS_CONCENTRATION * candidates.emission) / (
-                total + CLASS_CONCENTRATION
-            )
-            result += share[component] * self._has_classes * candidates.class_probability * within
         for component, (order, lifetime) in enumerate(NGRAM_COMPONENTS, _FIRST_NGRAM):
+            words, counts = seated[order - 1]
             total = seating.counts[self._context[order - 1], 1, lifetime] / seating.scale[lifetime]
-            result += share[component] * counts[order - 1, :, lifetime] / (total + 1)
+            result[words] += share[component] * counts[:, lifetime] / (total + 1)
+        if self._has_classes:
+            words, counts = seated[0]
+            per_customer = np.zeros(seating.class_counts.shape)
+            per_customer[:, CLASS_COMPONENTS] = np.outer(candidates.class_probability, share[1:_FIRST_NGRAM])
+            per_customer /= seating.class_counts / seating.scale + CLASS_CONCENTRATION
+            result += (CLASS_CONCENTRATION * per_customer.sum(axis=1)).take(candidates.word_class) * candidates.emission
+            result[words] += (per_customer[candidates.word_class[words]] * counts).sum(axis=1)
         return result
 
     def _empty(self) -> None:
