@@ -106,14 +106,19 @@ def test_json_lines(tmp_path, name):
     ("record", "message"),
     [
         ('{"text": "a"', "not a JSON record"),
-        ("[" * 100_000, "not a JSON record"),
-        ("[1]", "not a JSON object"),
+        ('{"a":' * 100_000, "not a JSON record"),
+        ('{"text": "a"},', "not a JSON record .Extra data"),
+        ('{"text": "a",}', "not a JSON record"),
+        ("```json", "not a JSON record"),
+        ("# a comment", "not a JSON record"),
+        ('[{"text": "a"}]', "a JSON array.*jq"),
+        ('"text"', "not a JSON object"),
         ('{"body": "a"}', "only 'body'.*--field"),
         ('{"text": null}', "holds null"),
         ('{"text": [1.5]}', "not float"),
         ('{"text": "\\ud800"}', "not valid Unicode"),
     ],
-    ids=range(7),
+    ids=range(12),
 )
 def test_bad_records_are_named(tmp_path, record, message):
     with pytest.raises(InputError, match=f"a.jsonl, line 3: .*{message}"):

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import pairwise
 from queue import Queue
 from threading import Thread
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ import numpy as np
 
 from dirigram.cli.output import json_text
 from dirigram.errors import InputError
+from dirigram.formats.scores import numbers_between
 from dirigram.lm.distributing import model_map
 from dirigram.lm.evaluation import sentence_sums
 from dirigram.lm.model import LanguageModel
@@ -22,6 +22,7 @@ from dirigram.ngram.ids import BOS, EOS, UNK
 from dirigram.progress import progress
 from dirigram.text.files import check_readable, is_regular
 from dirigram.text.reading import Block, FilePiece, RecordPiece, file_pieces, text_size
+from dirigram.text.records import Records
 from dirigram.text.vocabulary import scan
 from dirigram.threads import Item, Result, thread_count
 
@@ -41,7 +42,7 @@ class Encoded(NamedTuple):
 
     block: Block
     ids: np.ndarray
-    records: list[tuple[int, bytes, dict[str, Any]]] | None
+    records: Records | None
     size: int
 
 
@@ -50,25 +51,31 @@ def _encode(model: LanguageModel, piece: FilePiece) -> Encoded:
     return Encoded(block, model.words.encode(block.data, keep_blank=True), records, piece.size)
 
 
-def _tokens(text: Encoded) -> list[str]:
-    """The token behind each id, as it was written."""
+def _surprisals(
+    text: Encoded, logp: np.ndarray, wanted: np.ndarray, starts: np.ndarray, as_json: bool = False
+) -> bytes:
+    """A line of the wanted tokens, as they were written, and their surprisals for each stretch that `starts` opens."""
     words, ids, _ = scan(text.block.data, keep_blank=True)
-    return list(map(words.words.__getitem__, ids.tolist()))
+    if as_json:
+        texts = [*(f"[{word}, " for word in map(json_text, words.words)), "], ", "]\n"]
+    else:
+        texts = [*(f"{word} " for word in words.words), "\t", "\n"]
+    shown = np.flatnonzero(wanted)
+    after = np.full(len(shown), len(words))
+    after[np.searchsorted(shown, starts) - 1] += 1
+    bits = logp[shown].astype(np.float64) / -math.log10(2)
+    return numbers_between(texts, ids[shown], bits, after, 4, "null" if as_json else "")
 
 
-def _surprisals(logp: np.ndarray) -> list[float]:
-    return (0.0 - logp.astype(np.float64) / math.log10(2)).round(4).tolist()
+def _json_surprisals(text: Encoded, logp: np.ndarray, wanted: np.ndarray, starts: np.ndarray) -> list[str]:
+    return _surprisals(text, logp, wanted, starts, as_json=True).decode().split("\n")[:-1]
 
 
-def _plain_lines(text: Encoded, logp: np.ndarray, layout: Layout) -> str:
-    """One format string takes all the values, which keeps the loop out of Python."""
-    if not layout.words:
-        sums = sentence_sums(text.ids, logp).tolist()
-        return "%.6f\n" * len(sums) % tuple(sums)
-    values: list[Any] = [None] * (2 * len(logp))
-    values[::2], values[1::2] = _tokens(text), _surprisals(logp)
-    patterns = np.array(["%.0s%.0s", "%s %.4f\n", "%s %.4f\t"], object)  # for <s>, </s> and a word
-    return "".join(patterns[np.minimum(text.ids, UNK)].tolist()) % tuple(values)
+def _plain_lines(text: Encoded, logp: np.ndarray, layout: Layout) -> bytes:
+    if layout.words:
+        return _surprisals(text, logp, text.ids != BOS, np.flatnonzero(text.ids == BOS))
+    sums = sentence_sums(text.ids, logp)
+    return numbers_between(["", "\n"], np.zeros(len(sums), int), sums, np.ones(len(sums), int), 6)
 
 
 def _json_numbers(values: np.ndarray) -> list[str]:
@@ -76,23 +83,16 @@ def _json_numbers(values: np.ndarray) -> list[str]:
     return json_text(np.where(np.isfinite(values), values, np.array(None)).tolist())[1:-1].split(", ")
 
 
-def _json_lines(text: Encoded, logp: np.ndarray, layout: Layout) -> str:
+def _json_lines(text: Encoded, logp: np.ndarray, layout: Layout) -> bytes:
     starts = np.flatnonzero(text.ids == BOS)
     sums, lengths = sentence_sums(text.ids, logp), np.diff(starts, append=len(logp)) - 1
     oov = np.add.reduceat(text.ids == UNK, starts, dtype=np.int64)
     columns = list(map(_json_numbers, (sums, _perplexities(sums, lengths), lengths, oov)))
     pattern = '{"score": %s, "perplexity": %s, "tokens": %s, "oov": %s'
     if layout.words:
-        pattern += ', "surprisals": %s'
+        pattern += ', "surprisals": [%s]'
         columns.append(_json_surprisals(text, logp, text.ids != BOS, starts))
-    return "".join(map((pattern + "}\n").__mod__, zip(*columns, strict=True)))
-
-
-def _json_surprisals(text: Encoded, logp: np.ndarray, wanted: np.ndarray, starts: np.ndarray) -> list[str]:
-    """A list of the wanted tokens and their surprisals for each stretch of ids, of which `starts` are the first."""
-    shown = np.flatnonzero(wanted)
-    pairs = list(zip(map(_tokens(text).__getitem__, shown.tolist()), _surprisals(logp[shown]), strict=True))
-    return [json_text(pairs[start:end]) for start, end in pairwise([*np.searchsorted(shown, starts), len(shown)])]
+    return "".join(map((pattern + "}\n").__mod__, zip(*columns, strict=True))).encode()
 
 
 def _perplexities(logp: np.ndarray, tokens: np.ndarray) -> np.ndarray:
@@ -100,14 +100,17 @@ def _perplexities(logp: np.ndarray, tokens: np.ndarray) -> np.ndarray:
         return 10.0 ** (-logp / tokens)
 
 
-def _without(line: bytes, record: dict[str, Any], names: list[str]) -> bytes:
-    """A record's own bytes are kept unless a field must go, so that its numbers keep their spelling."""
-    if record.keys().isdisjoint(names):
-        return line.rstrip()
-    return json_text({key: record[key] for key in record if key not in names}).encode(errors="backslashreplace")
+def _without(records: Records, names: list[str]) -> list[str]:
+    """A record's own text is kept unless a field must go, so that its numbers keep their spelling."""
+    if all(map(set(names).isdisjoint, records.objects)):
+        return records.lines
+    return [
+        line if record.keys().isdisjoint(names) else json_text({key: record[key] for key in record if key not in names})
+        for line, record in zip(*records, strict=True)
+    ]
 
 
-def _record_lines(text: Encoded, logp: np.ndarray, layout: Layout) -> bytes:
+def _record_lines(text: Encoded, records: Records, logp: np.ndarray, layout: Layout) -> str:
     """Blank lines of a document do not count, as in `evaluate`. A document with nothing else is one empty sentence."""
     starts, firsts = np.flatnonzero(text.ids == BOS), text.block.documents
     counted = text.ids[starts + 1] != EOS
@@ -119,22 +122,18 @@ def _record_lines(text: Encoded, logp: np.ndarray, layout: Layout) -> bytes:
     if layout.words:
         names.append("surprisals")
         lists = _json_surprisals(text, logp, np.repeat(counted, lengths) & (text.ids != BOS), starts[firsts])
-        values = [f'{value}, "surprisals": {pairs}' for value, pairs in zip(values, lists, strict=True)]
-    key, records = json_text(layout.output_field).encode(), zip(text.records or (), values, strict=True)
-    return b"".join(
-        [
-            b"%b, %b: %b}\n" % (_without(line, record, names)[:-1], key, value.encode())
-            for (_, line, record), value in records
-        ]
-    )
+        values = [f'{value}, "surprisals": [{pairs}]' for value, pairs in zip(values, lists, strict=True)]
+    key, pairs = json_text(layout.output_field), zip(_without(records, names), values, strict=True)
+    return "".join([f"{line[:-1]}, {key}: {value}}}\n" for line, value in pairs])
 
 
 def _formatted(text: Encoded, logp: np.ndarray, layout: Layout) -> tuple[bytes, int]:
     if not len(logp):
         return b"", text.size
     if text.records is not None:
-        return _record_lines(text, logp, layout), text.size
-    return (_json_lines if layout.as_json else _plain_lines)(text, logp, layout).encode(), text.size
+        # Another field may hold half a surrogate pair, which goes back as the JSON escape that it came as.
+        return _record_lines(text, text.records, logp, layout).encode(errors="backslashreplace"), text.size
+    return (_json_lines if layout.as_json else _plain_lines)(text, logp, layout), text.size
 
 
 def _score_piece(layout: Layout, model: LanguageModel, piece: FilePiece) -> tuple[bytes, int]:

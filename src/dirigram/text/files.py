@@ -165,8 +165,8 @@ def byte_ranges(path: FilePath, size: int) -> Iterator[ByteRange]:
         while start < total:
             end = file.seek(min(start + size - 1, total))
             while window := file.read(4096):
-                if found := _LINE_END.search(window):
-                    end += _LINE_END.search(window + file.read(1), found.start()).end()  # type: ignore[union-attr]
+                if b"\n" in window or b"\r" in window:
+                    end += _LINE_END.search(window + file.read(1)).end()  # type: ignore[union-attr]
                     break
                 end += len(window)
             yield ByteRange(name, absolute, start, end - start)

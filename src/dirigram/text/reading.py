@@ -24,7 +24,7 @@ from dirigram.text.files import (
     read_chunks,
     read_lines,
 )
-from dirigram.text.records import holds_records, parse_records, record_sentences
+from dirigram.text.records import Records, holds_records, locate_record, parse_records, record_sentences
 from dirigram.text.sentences import Sentence, sentence_bytes
 from dirigram.text.tokenizers import Tokenizer
 
@@ -60,7 +60,7 @@ class Piece(Protocol):
     def read(self) -> Block: ...
 
 
-def _block(data: bytes, documents: Sequence[int], where: Callable[[int], str]) -> Block:
+def _block(data: bytes, documents: Sequence[int] | np.ndarray, where: Callable[[int], str]) -> Block:
     """Refuses overlong tokens. One must cover a whole stride of half the limit, so few bytes need a look."""
     stride = MAX_TOKEN_BYTES // 2
     for position in range(0, len(data) - stride + 1, stride):
@@ -101,17 +101,14 @@ class RecordPiece(FilePiece):
     def read(self) -> Block:
         return self.read_records()[0]
 
-    def read_records(self) -> tuple[Block, list[tuple[int, bytes, dict[str, Any]]]]:
-        """The text, and for each of its documents what `parse_records` gives."""
-        records = list(parse_records(self.chunk, clean_lines(self.chunk), self.field))
-        sentences: list[Sentence] = []
-        documents = []
-        for _, _, record in records:
-            documents.append(len(sentences))
-            sentences += record_sentences(record[self.field])
+    def read_records(self) -> tuple[Block, Records]:
+        """The text, and the record behind each of its documents."""
+        records, contents = parse_records(self.chunk, self.field)
+        sentences, sizes = record_sentences(contents)
+        documents = np.cumsum([0, *sizes])[:-1]
 
         def where(line: int) -> str:
-            return locate(self.chunk, records[np.searchsorted(documents, line, "right") - 1][0])
+            return locate_record(self.chunk, int(np.searchsorted(documents, line, "right")) - 1)
 
         try:
             data = sentence_bytes(sentences, self.tokenizer)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from dirigram.errors import InputError
-from dirigram.text.files import COMPRESSED_ENDINGS, Chunk, FilePath, locate
+from dirigram.text.files import COMPRESSED_ENDINGS, Chunk, FilePath, clean_lines, locate
 from dirigram.text.sentences import Sentence
 
 _ENDINGS = (".jsonl", ".ndjson", ".json")
@@ -34,32 +37,63 @@ def holds_records(path: FilePath, chunk: Chunk, field: str) -> bool | None:
     return field in keys if ending == ".txt" else bool(keys)
 
 
-def parse_records(chunk: Chunk, data: bytes, field: str) -> Iterator[tuple[int, bytes, dict[str, Any]]]:
-    """The number within the chunk, the bytes and the content of each line of `data` that is not blank."""
-    decode = json.JSONDecoder().decode
-    for number, line in enumerate(data.split(b"\n")):
-        if not line or line.isspace():
-            continue
-        try:
-            record = decode(line.decode())
-        except (ValueError, RecursionError) as error:
-            cause = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-            raise InputError(f"{locate(chunk, number)}: not a JSON record ({cause}); {_RULE}") from None
-        if not isinstance(record, dict):
-            raise InputError(f"{locate(chunk, number)}: not a JSON object; {_RULE}")
-        if field not in record:
-            fields = ", ".join(map(repr, record))
-            raise InputError(f"{locate(chunk, number)}: no field {field!r}, only {fields:.200}; choose with --field")
-        if not isinstance(record[field], str | list):
-            value = json.dumps(record[field])
-            raise InputError(f"{locate(chunk, number)}: the field {field!r} holds {value:.60}, not text or tokens")
-        yield number, line, record
+class Records(NamedTuple):
+    """The lines of a chunk that are not blank, and the object on each."""
+
+    lines: list[str]
+    objects: Sequence[dict[str, Any]]
 
 
-def record_sentences(content: str | list[Any]) -> list[Sentence]:
+def parse_records(chunk: Chunk, field: str) -> tuple[Records, list[Any]]:
+    """The records and the text in each. They are checked in bulk, and one by one only to name a fault."""
+    lines = list(filter(None, _stripped_lines(chunk)))
+    with suppress(ValueError, RecursionError, LookupError, TypeError):
+        parsed = list(map(json.JSONDecoder().raw_decode, lines))
+        objects = list(map(itemgetter(0), parsed))
+        contents = list(map(itemgetter(field), objects))
+        if sum(map(itemgetter(1), parsed)) == sum(map(len, lines)) and set(map(type, contents)) <= {str, list}:
+            return Records(lines, objects), contents
+    faults = ((number, _fault(line, field)) for number, line in enumerate(lines))
+    number, fault = next(filter(itemgetter(1), faults))
+    raise InputError(f"{locate_record(chunk, number)}: {fault}")
+
+
+def locate_record(chunk: Chunk, record: int) -> str:
+    """The file and line number, for a message, of a record of the chunk, counted from 0."""
+    return locate(chunk, [number for number, line in enumerate(_stripped_lines(chunk)) if line][record])
+
+
+def _stripped_lines(chunk: Chunk) -> Iterator[str]:
+    return map(str.strip, clean_lines(chunk).decode().split("\n"))
+
+
+def _fault(line: str, field: str) -> str | None:
+    if line.startswith("["):
+        return f"a JSON array, not an object; {_RULE}, as `jq -c '.[]'` writes them"
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        cause = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+        return f"not a JSON record ({cause}); {_RULE}"
+    if not isinstance(record, dict):
+        return f"not a JSON object; {_RULE}"
+    if field not in record:
+        return f"no field {field!r}, only {', '.join(map(repr, record)):.200}; choose with --field"
+    if not isinstance(record[field], str | list):
+        return f"the field {field!r} holds {json.dumps(record[field]):.60}, not text or tokens"
+    return None
+
+
+def record_sentences(contents: list[Any]) -> tuple[list[Sentence], list[int]]:
+    """The sentences of all records, and how many each has."""
+    if set(map(type, contents)) == {str} and "\r" not in (text := "\n".join(contents)):
+        return list(text.split("\n")), [content.count("\n") + 1 for content in contents]
+    documents = list(map(_sentences, contents))
+    return list(chain.from_iterable(documents)), list(map(len, documents))
+
+
+def _sentences(content: str | list[Any]) -> Sequence[Sentence]:
     """A string holds a sentence on each line. A list is one sentence's tokens or ids, or a list of such lists."""
     if isinstance(content, list):
         return content if content and isinstance(content[0], list) else [content]
-    if "\r" in content:
-        content = content.replace("\r\n", "\n").replace("\r", "\n")
-    return list(content.split("\n"))
+    return content.replace("\r\n", "\n").replace("\r", "\n").split("\n")

@@ -62,13 +62,15 @@ def _token_lines(sentences: list[Any], tokenizer: Tokenizer) -> bytes:
     return lines or utf8("".join([" ".join(sentence_tokens(sentence, tokenizer)) + "\n" for sentence in sentences]))
 
 
-def _string_lines(sentences: list[Any], tokenizer: Tokenizer) -> bytes | None:
-    """None if a token is empty, holds whitespace (which shows in the count of separators) or needs respelling."""
+def _string_lines(sentences: list[Any], tokenizer: Tokenizer) -> bytes:
+    """Joins first. A token that holds whitespace then shows in the count of separators."""
     text = "\n".join([*map(" ".join, sentences), ""])
     data, gaps = utf8(text), sum(map(len, sentences)) - sum(map(bool, sentences))
-    if (count_byte(data, " "), count_byte(data, "\n")) != (gaps, len(sentences)) or not all(map(all, sentences)):
-        return None
-    return None if any(map(text.__contains__, _OTHER_SPACES)) or tokenizer.token(text) != text else data
+    clean = (count_byte(data, " "), count_byte(data, "\n")) == (gaps, len(sentences)) and all(map(all, sentences))
+    if clean and not any(map(text.__contains__, _OTHER_SPACES)) and tokenizer.token(text) == text:
+        return data
+    spelling = {token: token_string(token, tokenizer) for token in dict.fromkeys(chain.from_iterable(sentences))}
+    return utf8("".join([" ".join(map(spelling.__getitem__, sentence)) + "\n" for sentence in sentences]))
 
 
 def _id_lines(ids: np.ndarray, sentences: list[Any]) -> bytes | None:

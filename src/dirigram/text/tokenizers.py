@@ -17,7 +17,9 @@ from dirigram.text.splitting import character_kinds, space_characters, space_wor
 
 VISIBLE_SPACE = "▁"
 
-_WRAPPERS = re.compile(rb"^(?:[ \t\v\f]*<s>)+|</s>(?:[ \t\v\f]*</s>)*[ \t\v\f]*$", re.MULTILINE)
+# Each pattern starts with a literal, which `re` finds many times faster than it tries every position.
+_OPENING = re.compile(rb"\n(?:[ \t\v\f]*+<s>)++")
+_CLOSING = re.compile(rb"</s>(?:[ \t\v\f]*+</s>)*+[ \t\v\f]*+$", re.MULTILINE)
 
 
 def utf8(text: str) -> bytes:
@@ -29,7 +31,7 @@ def utf8(text: str) -> bytes:
 
 
 def _unwrapped(data: bytes) -> bytes:
-    return _WRAPPERS.sub(b"", data) if b"<" in data and b"s>" in data else data
+    return _CLOSING.sub(b"", _OPENING.sub(b"\n", b"\n" + data)[1:]) if b"<" in data and b"s>" in data else data
 
 
 class Tokenizer:
@@ -77,8 +79,8 @@ class WordTokenizer(Tokenizer):
 
     def separate(self, data: bytes) -> bytes:
         data, ascii_only = _unwrapped(data), data.isascii()
-        if not ascii_only:
-            data = self.token(data.decode()).encode()
+        if not ascii_only:  # by lines, since one doubtful character sends all of a string down NFC's slow path
+            data = "\n".join(map(self.token, data.decode().split("\n"))).encode()
         out = np.empty(2 * len(data), np.uint8)
         return out[: space_words(np.frombuffer(data, np.uint8), character_kinds(ascii_only), out)].tobytes()
 

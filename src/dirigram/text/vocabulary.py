@@ -15,14 +15,15 @@ from dirigram.ngram.ids import EOS, UNK
 from dirigram.text.encoding import NEWLINE, WINDOW_TOKENS, count_ids, encode_from, encode_into, id_capacity
 from dirigram.text.word_table import MISSING, WordTable
 
-__all__ = ["SPECIAL_WORDS", "Vocabulary", "VocabularyBuilder", "encode_into", "id_capacity", "scan"]
+__all__ = ["SPECIAL_WORDS", "Vocabulary", "VocabularyBuilder", "encode_into", "id_capacity", "scan", "spell"]
 
 SPECIAL_WORDS = ("<s>", "</s>", "<unk>")
 
 _SHORT_TEXT = 4096  # bytes; below this, splitting in Python beats setting up a table
 
 
-def _spell(words: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+def spell(words: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The UTF-8 of the words end to end, and the offsets that divide them."""
     spellings = list(map(str.encode, words))
     offsets = np.zeros(len(spellings) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, spellings), np.int64, len(spellings)), out=offsets[1:])
@@ -44,7 +45,7 @@ class Vocabulary:
     @classmethod
     def from_words(cls, words: Iterable[str]) -> Vocabulary:
         """The special words, then `words` in their order, each once."""
-        return cls(*_spell(dict.fromkeys(chain(SPECIAL_WORDS, words))))
+        return cls(*spell(dict.fromkeys(chain(SPECIAL_WORDS, words))))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -90,7 +91,7 @@ class Vocabulary:
 
     def find(self, other: Vocabulary | Iterable[str]) -> np.ndarray:
         """The id here of each of the other words; that of ``<unk>`` for a word that is not here."""
-        ids = self._table.find(*((other.blob, other.offsets) if isinstance(other, Vocabulary) else _spell(other)))
+        ids = self._table.find(*((other.blob, other.offsets) if isinstance(other, Vocabulary) else spell(other)))
         ids[ids == MISSING] = UNK
         return ids
 
