@@ -1,5 +1,6 @@
 """What every benchmark shares: the corpora, the peers, the clock and the table of results."""
 
+import compileall
 import lzma
 import os
 import subprocess
@@ -16,6 +17,7 @@ DIRIGRAM = str(Path(sys.executable).with_name("dirigram"))
 
 _scratch = tempfile.TemporaryDirectory(prefix="dirigram-benchmark-")
 SCRATCH = Path(_scratch.name)  # removed at exit
+compileall.compile_dir(ROOT / "src", quiet=1)  # as pip does when it installs
 
 
 class Run(NamedTuple):

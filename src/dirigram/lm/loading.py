@@ -1,15 +1,19 @@
 """Language models from files and from their trees."""
 
+from __future__ import annotations
+
 import os
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dirigram.errors import InputError
 from dirigram.formats.container import MAGIC, Tree, read_model, refusing_damage
-from dirigram.lm.backoff import BackoffModel
-from dirigram.lm.model import LanguageModel
 from dirigram.text.files import check_readable
-from dirigram.text.tokenizers import Tokenizer
+
+if TYPE_CHECKING:
+    from dirigram.lm.model import LanguageModel
 
 _KINDS = {
     "back-off": ("dirigram.lm.backoff", "BackoffModel"),
@@ -40,6 +44,8 @@ def stored_kind(path: str | os.PathLike[str]) -> str | None:
 def load_language_model(path: str | os.PathLike[str]) -> LanguageModel:
     if not _is_model_file(path):
         from dirigram.formats.arpa import read_arpa
+        from dirigram.lm.backoff import BackoffModel
+        from dirigram.text.tokenizers import Tokenizer
 
         try:
             words, table = read_arpa(path)
@@ -48,7 +54,10 @@ def load_language_model(path: str | os.PathLike[str]) -> LanguageModel:
                 raise InputError(f"{path} is not a dirigram model file, or its start is damaged ({error})") from None
             raise
         return BackoffModel(words, Tokenizer(), table)
-    tree = read_model(path)
+    with ThreadPoolExecutor(1) as pool:  # another core checks the file while this one imports Numba
+        reading = pool.submit(read_model, path)
+        import_module("dirigram.lm.backoff")
+    tree = reading.result()
     if tree["kind"] not in _KINDS:
         raise InputError(f"{path} holds a {tree['kind']!r} model, not a language model that this dirigram knows")
     with refusing_damage(path):

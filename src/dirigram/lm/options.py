@@ -11,12 +11,14 @@ from dirigram.errors import InputError
 from dirigram.lm.checks import whole_number
 from dirigram.ngram.ids import UNK
 from dirigram.text.files import read_lines
+from dirigram.text.reading import Piece
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
 from dirigram.training.corpus import Corpus
 
 VocabularySpec = int | str | os.PathLike[str] | Iterable[str] | None
+VALIDATION_BYTES = 16 * 10**6  # many times what any fit uses
 
 
 def check_concentration(concentration: Any, order: int, smoothing: str) -> tuple[float, ...] | None:
@@ -66,3 +68,13 @@ def fix_vocabulary(words: Vocabulary, corpus: Corpus, vocabulary: Vocabulary | i
         frequent = np.argsort(-corpus.counts[UNK + 1 :], kind="stable")[:vocabulary] + UNK + 1
         vocabulary = words.select(np.concatenate([np.arange(UNK + 1), np.sort(frequent)]))
     return vocabulary, corpus.mapped(vocabulary.find(words), len(vocabulary))
+
+
+def read_validation(pieces: Iterable[Piece]) -> bytes:
+    """The tokenised text, up to the line that passes `VALIDATION_BYTES`, so that memory stays bounded."""
+    text = bytearray()
+    for piece in pieces:
+        text += piece.read().data
+        if len(text) > VALIDATION_BYTES:
+            return bytes(text[: text.index(b"\n", VALIDATION_BYTES) + 1])
+    return bytes(text)

@@ -1,5 +1,6 @@
 """`dirigram.train`."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,14 @@ from dirigram.formats.atomic import check_destination
 from dirigram.lm.checks import whole_number
 from dirigram.lm.estimating import Recipe
 from dirigram.lm.model import NO_ARPA_CLASSES, NO_ARPA_OPEN, FilePath, LanguageModel, is_arpa_name
-from dirigram.lm.options import VocabularySpec, check_concentration, check_cutoffs, check_vocabulary, fix_vocabulary
+from dirigram.lm.options import (
+    VocabularySpec,
+    check_concentration,
+    check_cutoffs,
+    check_vocabulary,
+    fix_vocabulary,
+    read_validation,
+)
 from dirigram.ngram.ids import MAX_ORDER
 from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.tokenizers import TokenizerSpec, get_tokenizer
@@ -67,7 +75,9 @@ def train(
             raise InputError(NO_ARPA_OPEN)
         opening.check_options(measure, saved=output is not None, budgeted=memory is not None)
     if output is not None:
-        check_destination(output)
+        folder = check_destination(output).parent
+        if temp_dir is None and (client is not None or "TMPDIR" not in os.environ):
+            temp_dir = folder  # /tmp is often memory, and is not shared with workers
     pieces = split_text(text, splitter, encoding=encoding, field=field)
     held_out_pieces = None if validation is None else split_text(validation, splitter, encoding=encoding, field=field)
 
@@ -84,7 +94,7 @@ def train(
         elif measure is not None and not background:
             base = opening.root_base(measure, words, corpus)
         if held_out_pieces is not None:
-            held_out_text = b"".join(piece.read().data for piece in held_out_pieces)
+            held_out_text = read_validation(held_out_pieces)
             held_out = words.encode(held_out_text)
             if not len(held_out):
                 raise InputError("the validation text has no sentences")

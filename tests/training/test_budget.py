@@ -1,0 +1,103 @@
+"""Memory budgets, and what happens when the disk fills."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import dirigram as dg
+from dirigram.training import budget
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's resource limits and /proc")
+
+# The command, which then prints its own peak resident memory. The figure of getrusage would include its parent's.
+MEASURED = """
+import re, sys
+from dirigram.cli import run
+status = run(sys.argv[1:])
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+sys.exit(status)
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "size"), [("500M", 500 * 10**6), ("1.5g", 15 * 10**8), ("2GiB", 2 << 30), ("7 kB", 7000), (123, 123)]
+)
+def test_sizes(text, size):
+    assert budget.parse_size(text) == size
+
+
+@pytest.mark.parametrize("text", ["", "much", "-1G", "80%", "4X"])
+def test_what_is_not_a_size(text):
+    with pytest.raises(dg.InputError, match="500M or 4G"):
+        budget.parse_size(text)
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": "512000", "a/memory.stat": "anon 12000\nfile 400000"}),
+        ("0::/", {"memory.max": "512000", "memory.stat": "anon 12000"}),
+        (
+            "5:cpu:/x\n4:memory:/x",
+            {"memory/x/memory.limit_in_bytes": "512000", "memory/x/memory.stat": "total_rss 12000"},
+        ),
+    ],
+)
+def test_a_containers_limit_counts(membership, files, tmp_path):
+    for name, content in (files | {"membership": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content + "\n")
+    assert budget.available_memory(tmp_path, tmp_path / "membership") == 500_000
+
+
+def test_a_small_text_trains_in_a_small_container(sample_text, monkeypatch):
+    expected = dg.train(sample_text).score("Mary sees John .")
+    monkeypatch.setattr(budget, "available_memory", lambda: 300 * budget.MEGABYTE)  # 512 MB, less a running Python
+    assert dg.train(sample_text).score("Mary sees John .") == expected
+
+
+def test_a_budget_too_small_for_the_vocabulary_is_refused_before_the_text_ends():
+    lines = (" ".join(map(str, range(start, start + 100))) for start in range(0, 10**12, 100))
+    with pytest.raises(dg.InputError, match=r"--memory 250M is too small: a vocabulary of .* needs at least \d+M"):
+        dg.train(lines, memory="250M")
+
+
+def test_a_model_beyond_the_budget_is_mapped_from_a_file_that_leaves_no_trace(text, tmp_path):
+    lm = dg.train(text, 5, "kneser-ney", memory="240M", temp_dir=tmp_path)
+    assert not lm.table.logp.base.flags.owndata
+    assert not list(tmp_path.iterdir())
+    assert lm.evaluate(text) == dg.train(text, 5, "kneser-ney").evaluate(text)
+
+
+@linux_only
+@pytest.mark.parametrize(("smoothing", "name"), [("kneser-ney", "m.arpa"), ("pitman-yor", "m.dgm")])
+def test_the_peak_stays_under_the_budget_from_a_pipe(smoothing, name, tmp_path):
+    words = np.random.default_rng(0).zipf(1.2, (250_000, 20)) % 50_000
+    text = "".join([" ".join(map(str, line)) + "\n" for line in words.tolist()]).encode()
+    arguments = ["train", "-", "-o", tmp_path / name, "--smoothing", smoothing, "--memory", "400M"]
+    subprocess.run([sys.executable, "-c", MEASURED, *arguments], input=text[:100_000], check=True)  # compiles
+    done = subprocess.run([sys.executable, "-c", MEASURED, *arguments], input=text, stdout=subprocess.PIPE, check=True)
+    assert int(done.stdout) * 1024 < 400 * budget.MEGABYTE
+    assert (tmp_path / name).stat().st_size > 200 * budget.MEGABYTE  # so it cannot have been held whole
+    (tmp_path / name).unlink()
+
+
+@linux_only
+def test_a_full_temporary_disk(text, tmp_path):
+    import resource
+
+    dg.train(text, 5, "kneser-ney", memory="240M")  # compiles, which writes files too
+    (tmp_path / "m.dgm").write_text("the old model")
+    options = ["-o", tmp_path / "m.dgm", "--smoothing", "kneser-ney", "--memory", "225M", "--temp-dir", tmp_path]
+    done = subprocess.run(
+        [sys.executable, "-m", "dirigram", "train", text, *options],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
+    )
+    assert done.returncode == 1
+    assert "while writing temporary files; free some space or name another --temp-dir" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("m.dgm", "the old model")]
