@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from backoff_oracle import arpa_text, is_closed, listed, logp
 
+import dirigram as dg
 from dirigram.errors import InputError
-from dirigram.formats import arpa_sections
+from dirigram.formats import arpa_sections, arpa_writer
 from dirigram.formats.arpa import read_arpa, write_arpa
 from dirigram.ngram import links
 from dirigram.ngram.rows import trie_from_rows
@@ -63,6 +64,8 @@ def written(tmp_path):
 def any_chunks(request, monkeypatch):
     monkeypatch.setattr(arpa_sections, "CHUNK_BYTES", request.param)
     monkeypatch.setattr(links, "SPAN", request.param)
+    monkeypatch.setattr(arpa_writer, "_TASK_LINES", request.param)
+    monkeypatch.setattr(arpa_writer, "_TASK_BYTES", 10 * request.param)
 
 
 @pytest.mark.parametrize(
@@ -190,6 +193,28 @@ def test_numbers_come_back_exactly_from_an_eighth_up_and_are_always_finite(read,
     assert back[-2:].tolist() == [-99, 0]
     assert np.array_equal(back[:-2][values[:-2] <= -0.125], values[:-2][values[:-2] <= -0.125])
     assert np.abs(back - values)[:-2].max() < 1e-8
+
+
+def test_words_of_every_length_around_a_cell(read, written):
+    words = [("abcdefghijklmnopqrstuvwxyz" * 3000)[:length] for length in [*range(1, 42), 65536]]
+    assert read(written(*unigram_model(words, [-1] * len(words))))[0].words[3:] == words
+
+
+def test_writing_a_mapped_model_lets_its_pages_go(tmp_path):
+    psutil = pytest.importorskip("psutil")
+    if not hasattr(psutil.Process, "memory_maps"):
+        pytest.skip("needs the resident size of each mapping")
+    dg.train(np.random.default_rng(0).integers(2000, size=(20000, 20)).astype(str).tolist(), 5, "kneser-ney").save(
+        path := tmp_path / "model.dgm"
+    )
+    model = dg.load(path)
+
+    def resident():
+        return sum(each.rss for each in psutil.Process().memory_maps() if each.path == str(path))
+
+    before = resident()
+    model.save(tmp_path / "model.arpa")
+    assert resident() < before / 10
 
 
 def test_a_word_with_a_space_is_refused_and_the_old_file_stays(tmp_path):
