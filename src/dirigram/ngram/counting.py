@@ -1,8 +1,8 @@
 """Counting the n-grams of one shard.
 
 A window is a row of ids: the token before a position, then the tokens from that position on, and perhaps the
-position's place in the text. Windows are sorted by
-their first word, and each group is then split by its next word, one order at a time, which yields trie order.
+position's place in the text. Windows are sorted by their first word, and each group is then split by its next word,
+one order at a time, which yields trie order.
 """
 
 from collections.abc import Iterator
@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.jit import kernel, prefetch
+from dirigram.jit import kernel, prefetch, select
 from dirigram.ngram.ids import BOS, EOS
 from dirigram.ngram.sorting import ROW_BITS, ROW_MASK, sort_runs
 
 OPENS_ENTRY = 1 << 31  # marks the first left neighbour of each n-gram
 NEARBY = 1000  # an occurrence is a repeat if the one before it is at most this many positions back, in the same file
-_AHEAD = 16
+_AHEAD = 32
 
 
 class Entries(NamedTuple):
@@ -42,6 +42,10 @@ def count_windows(windows: np.ndarray, order: int, first_words: range, vocabular
     for column in range(2, order + 1):
         _rekey(windows, column, items)
         sort_runs(items, parents)
+        if column == 2 < order:  # later sorts move an item only among those of its bigram, so reads stay close together
+            windows, unsorted = np.empty_like(windows), windows
+            _reorder(unsorted, items, windows)
+            del unsorted
         context, word, ends = np.empty((3, len(items) + 1), np.uint32)
         nodes = _number_groups(items, parents, context, word, ends)
         context, word, count = context[:nodes].copy(), word[:nodes].copy(), ends[1 : nodes + 1] - ends[:nodes]
@@ -70,6 +74,17 @@ def _rekey(windows: np.ndarray, column: int, items: np.ndarray) -> None:
 
 
 @kernel
+def _reorder(windows: np.ndarray, items: np.ndarray, out: np.ndarray) -> None:
+    """Put the windows in the order of the items, and renumber the items' rows."""
+    for i in range(len(items)):
+        prefetch(windows, (items[np.uint64(min(i + _AHEAD, len(items) - 1))] & ROW_MASK) * windows.shape[1])
+        row = np.uint64(items[i] & ROW_MASK)
+        for column in range(windows.shape[1]):
+            out[i, column] = windows[row, column]
+        items[i] = items[i] & ~ROW_MASK | i
+
+
+@kernel
 def _number_groups(
     items: np.ndarray, parents: np.ndarray, context: np.ndarray, word: np.ndarray, ends: np.ndarray
 ) -> int:
@@ -92,13 +107,12 @@ def _left_neighbours(
     """List each node's distinct left neighbours. `seen_by` holds, for each word, 1 + the last node that met it."""
     used, previous, distinct = np.uint64(0), -1, 0
     for i in range(len(items)):
-        prefetch(windows, (items[np.uint64(min(i + _AHEAD, len(items) - 1))] & ROW_MASK) * windows.shape[1])
         neighbour, node = windows[np.uint64(items[i] & ROW_MASK), 0], nodes[i]
         opens, fresh = node != previous, seen_by[neighbour] != node + 1
         seen_by[neighbour], previous = node + 1, np.int64(node)
         left[used] = neighbour | opens * OPENS_ENTRY
         used += np.uint64(fresh)
-        distinct = distinct * (not opens) + fresh
+        distinct = select(opens, np.int64(0), np.int64(distinct)) + fresh
         tables[node] = distinct
     return np.int64(used)
 
@@ -109,7 +123,7 @@ def _count_repeats(windows: np.ndarray, items: np.ndarray, nodes: np.ndarray, re
     column, previous_place, previous_node, count = np.uint64(windows.shape[1] - 1), np.uint32(0), -1, 0
     for i in range(len(items)):
         place, node = windows[np.uint64(items[i] & ROW_MASK), column], nodes[i]
-        count = (count + (np.uint32(place - previous_place) <= NEARBY)) * (node == previous_node)
+        count = select(node == previous_node, count + (np.uint32(place - previous_place) <= NEARBY), np.int64(0))
         repeats[node], previous_place, previous_node = count, place, np.int64(node)
 
 

@@ -66,7 +66,7 @@ def _context_spans(trie: Trie, order: int) -> Iterator[slice]:
 
 
 class Tally(NamedTuple):
-    """The counts of a trie, by node, with all that smoothing derives from them."""
+    """The counts of a trie, by node, with all that smoothing derives from them. Smoothing uses it up."""
 
     trie: Trie
     counts: np.ndarray
@@ -81,7 +81,7 @@ class Tally(NamedTuple):
 
 def tally(trie: Trie, counts: np.ndarray, repeats: np.ndarray | None = None, links: np.ndarray | None = None) -> Tally:
     """An n-gram has a table for each longer one that ends in it, or its own count if there is none."""
-    links = suffix_links(trie) if links is None else links
+    links = suffix_links(trie) if links is None else links.copy()
     tables = np.zeros(trie.starts[-2], np.float32)
     result = Tally(trie, counts, repeats, links, tables, np.zeros((trie.order, SPECTRUM_SIZE), np.int64))
 
@@ -138,27 +138,33 @@ def _first_words(trie: Trie, order: int, span: slice) -> np.ndarray:
 
 
 def smooth_tally(counted: Tally, smoothing: Smoothing, base: np.ndarray | None = None) -> Table:
-    """The table that training in shards gives for the same counts. `smoothing` must be prepared."""
+    """The table that training in shards gives for the same counts. `smoothing` must be prepared.
+
+    Fresh memory costs as much as the arithmetic, so probabilities overwrite the links and back-offs the tables.
+    """
     trie, words, traits = counted.trie, counted.trie.level(1), _traits(counted)
     base = uniform_base(trie.vocabulary_size) if base is None else base
-    logp, probability, backoff = (np.empty(size, np.float32) for size in trie.starts[[-1, -2, -2]])
+    values, backoff = counted.links.view(np.float32), counted.tables
+    if len(values) > len(trie.word):
+        values = np.empty(len(trie.word), np.float32)
     repeats = None if counted.repeats is None else counted.repeats[words]
     root = root_level(counted.counts[words], counted.tables_of(words), base, repeats, traits)
-    unigrams, logp[words] = smooth_unigrams(smoothing, root, base)
-    logp[BOS] = NEVER
+    values[words], unigram_logp = smooth_unigrams(smoothing, root, base)
 
     def smooth_span(task: tuple[int, slice]) -> None:
         order, contexts = task
         span = slice(int(trie.child[contexts.start]), int(trie.child[contexts.stop]))
-        level = _level(counted, order, contexts, probability if order > 2 else unigrams, traits)
-        entries, weights = smooth(smoothing, level)
-        logp[span], backoff[contexts] = log10(entries), log10(weights)
-        if order < trie.order:
-            probability[span] = entries
+        values[span], weights = smooth(smoothing, _level(counted, order, contexts, values, traits))
+        backoff[contexts] = log10(weights)
+
+    def take_logarithms(start: int) -> None:
+        values[start : start + _SPAN] = log10(values[start : start + _SPAN])
 
     for order in range(2, trie.order + 1):
         list(parallel_map(smooth_span, [(order, contexts) for contexts in _context_spans(trie, order)]))
-    return Table(trie, logp, backoff)
+    list(parallel_map(take_logarithms, range(words.stop, len(values), _SPAN)))
+    values[words], values[BOS] = unigram_logp, NEVER
+    return Table(trie, values, backoff)
 
 
 def estimate(

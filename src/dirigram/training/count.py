@@ -19,7 +19,7 @@ from dirigram.training.workspace import Workspace
 
 
 class Part(NamedTuple):
-    """A shard's `Entries` of one order, in the store."""
+    """A shard's `Entries` of one order, in the store. Each array of counts has the narrowest type that holds it."""
 
     context: Stored
     word: Stored
@@ -56,6 +56,10 @@ class Counted(NamedTuple):
         return listed
 
 
+def _narrowed(counts: np.ndarray) -> np.ndarray:
+    return counts.astype(np.min_scalar_type(counts.max(initial=0)), copy=False)
+
+
 def _count_shard(
     store: Store, cutoffs: tuple[int, ...], vocabulary_size: int, task: tuple[range, Sequence[Stored]]
 ) -> list[tuple[Part, int, np.ndarray]]:
@@ -64,7 +68,8 @@ def _count_shard(
     counted = count_windows(join(windows), len(cutoffs), first_words, vocabulary_size)
     for entries, cutoff in zip(counted, cutoffs[1:], strict=True):
         distinct = {id(array): array for array in entries}  # at the top order, `tables` is `count`
-        kept = {key: store.keep(array) for key, array in distinct.items()}
+        small = set(map(id, (entries.count, entries.tables, entries.repeats)))
+        kept = {key: store.keep(_narrowed(array) if key in small else array) for key, array in distinct.items()}
         listed = int(np.count_nonzero(entries.count > cutoff))
         results.append((Part(*(kept[id(array)] for array in entries)), listed, spectrum_of(entries.tables)))
     return results

@@ -1,6 +1,6 @@
 """The smoothing step: from counts to probabilities, one order after another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -53,6 +53,12 @@ def smooth_words(counted: Counted, smoothing: Smoothing, base: np.ndarray) -> tu
     return probability, logp
 
 
+def _joined(arrays: Sequence[Stored]) -> np.ndarray:
+    if len(arrays) == 1:
+        return load(arrays[0]).astype(np.uint32, copy=False)
+    return np.concatenate(list(map(load, arrays)), dtype=np.uint32)
+
+
 def _detail(task: Task, first_word: int, repeats: np.ndarray, traits: np.ndarray) -> Detail:
     if task.shorter is None:
         words = np.arange(first_word, first_word + len(task.context_counts), dtype=np.uint32)
@@ -73,13 +79,13 @@ def _smooth_task(
     task: Task,
 ) -> tuple[Any, list[Mailbag]]:
     order, first_word = task.order, plan.first_words(task.shards[0]).start
-    context, word, count, tables = (join(arrays) for arrays in list(zip(*task.parts, strict=True))[:4])
+    context, word, count, tables = (_joined(arrays) for arrays in list(zip(*task.parts, strict=True))[:4])
     if order == 2:
         lower = load(task.lower[0]).take(word)
     else:
         lower = deliver(join(task.lower), load(task.parts[0].firsts), first_word)
     counts = count.astype(np.float32), tables.astype(np.float32)
-    repeats = join([part.repeats for part in task.parts])
+    repeats = _joined([part.repeats for part in task.parts])
     detail = None if traits is None else _detail(task, first_word, repeats, load(traits))
     level = Level(order, len(task.context_counts), context, word, *counts, lower, detail)
     listed = count > cutoffs[order - 1] if cutoffs[order - 1] else None

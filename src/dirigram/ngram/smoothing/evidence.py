@@ -1,21 +1,14 @@
 """What held-out tokens say about the default smoothing, in a form that is small and quick to fit."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from dirigram.jit import kernel
-from dirigram.ngram.smoothing.features import (
-    CONTEXT_FEATURES,
-    ENTRY_FEATURES,
-    Start,
-    describe_contexts,
-    describe_entries,
-    to_bytes,
-)
-from dirigram.ngram.smoothing.pitman_yor import PitmanYor, described
-from dirigram.ngram.smoothing.rule import Level
+from dirigram.ngram.smoothing.features import CONTEXT_FEATURES, ENTRY_FEATURES, GRAIN, Start, blank_tile, describe
+from dirigram.ngram.smoothing.network import TILE
+from dirigram.ngram.smoothing.pitman_yor import PitmanYor
+from dirigram.ngram.smoothing.rule import Detail, Level
 
 RIVALS = 5  # entries that stand for a whole context, the token's own included
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples fill the unit interval evenly
@@ -39,7 +32,7 @@ def observe(rule: PitmanYor, level: Level, tokens: np.ndarray, contexts: np.ndar
     """The cases of some numbered tokens, given their contexts in ascending order and their entries (-1 if unseen)."""
     start = rule.start(level)
     opens = np.diff(contexts, prepend=-1) != 0
-    features = _byte_rows(describe_contexts, CONTEXT_FEATURES, level, start, contexts[opens])
+    features = _byte_rows(CONTEXT_FEATURES, level, start, contexts[opens])
     if level.order == 1:  # the root is only one context, so there is nothing to tell it from
         features[:] = 0
     total = start.total_kept[contexts]
@@ -54,16 +47,27 @@ def observe(rule: PitmanYor, level: Level, tokens: np.ndarray, contexts: np.ndar
         odds.astype(np.float32),
         share.astype(np.float32),
         rivals,
-        _byte_rows(describe_entries, ENTRY_FEATURES, level, start, drawn[:size]),
+        _byte_rows(ENTRY_FEATURES, level, start, drawn[:size]),
         weight[:size].copy(),
     )
 
 
-def _byte_rows(describe: Callable[..., None], width: int, level: Level, start: Start, rows: np.ndarray) -> np.ndarray:
-    parts = [np.empty((0, width), np.int8)]
-    for part, batch in described(describe, width, level, start, rows):
-        parts.append(to_bytes(batch.features[0]).transpose(0, 2, 1).reshape(-1, width)[: len(part)])
-    return np.concatenate(parts)
+def _byte_rows(width: int, level: Level, start: Start, rows: np.ndarray) -> np.ndarray:
+    out = np.empty((len(rows), width), np.int8)
+    _store_rows(level._replace(detail=None), level.detail, start, rows, *blank_tile(width), out)
+    return out
+
+
+@kernel(_nrt=False)
+def _store_rows(
+    level: Level, detail: Detail, start: Start, rows: np.ndarray, tile: np.ndarray, spare: np.ndarray, out: np.ndarray
+) -> None:
+    for first in range(0, len(rows), TILE):
+        part = rows[first : first + TILE]
+        describe(level, detail, start, part, tile, spare)
+        for row in range(len(part)):
+            for feature in range(out.shape[1]):
+                out[first + row, feature] = np.rint(tile[feature * TILE + row] / GRAIN)
 
 
 @kernel

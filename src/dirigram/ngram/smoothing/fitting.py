@@ -121,9 +121,9 @@ def _gather(features: np.ndarray, sources: np.ndarray, batch: Batch) -> None:
         for row in range(batch.rows[order]):
             prefetch(features, sources[order, row + _AHEAD] * features.shape[1])
             source = features[np.uint64(sources[order, row])]
-            column = batch.features[order, np.uint64(row) // np.uint64(TILE), :, np.uint64(row) % np.uint64(TILE)]
+            column = batch.features[order, row // TILE, row % TILE :]
             for feature in range(len(source)):
-                column[feature] = np.float32(source[feature]) * GRAIN
+                column[feature * TILE] = np.float32(source[feature]) * GRAIN
 
 
 @kernel(_nrt=False)

@@ -1,7 +1,7 @@
 """Small networks, one for each order, that map a row of features to a number.
 
-Rows are stored in tiles, `features[order, tile, feature, row]`, so that every inner loop runs over TILE rows and
-becomes vector code. A row's result then never depends on where it stands, and so never on the sharding.
+Rows are stored in tiles, `features[order, tile, feature * TILE + row]`, so that every inner loop runs over TILE rows
+and becomes vector code. A row's result then never depends on where it stands, and so never on the sharding.
 
 `weights[order, unit]` holds a unit's input weights, its bias and its output weight. The last unit is linear, and the
 others are rectified.
@@ -10,17 +10,19 @@ others are rectified.
 from typing import NamedTuple
 
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from dirigram.jit import inlined, kernel
 
 TILE = 128
 UNITS = 16
+_GROUP = 12
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _OUTPUT_LIMIT = np.float32(40)
 
 
 class Batch(NamedTuple):
-    """Room for the rows of each order. The number of features is a multiple of 4."""
+    """Room for the rows of each order. The number of features is a multiple of _GROUP."""
 
     rows: np.ndarray  # how many are in use, for each order
     features: np.ndarray
@@ -30,7 +32,7 @@ class Batch(NamedTuple):
     @classmethod
     def blank(cls, orders: int, rows: int, features: int) -> "Batch":
         shape = orders, -(-rows // TILE)
-        arrays = (np.zeros((*shape, *middle, TILE), np.float32) for middle in ((features,), (UNITS,), ()))
+        arrays = (np.zeros((*shape, *rest), np.float32) for rest in ((features * TILE,), (UNITS, TILE), (TILE,)))
         return cls(np.zeros(orders, np.int64), *arrays)
 
 
@@ -51,34 +53,33 @@ def growth(output: np.float32) -> tuple[np.float32, np.float32]:
 
 
 @kernel(fastmath={"contract"}, _nrt=False)
-def forward(weights: np.ndarray, batch: Batch) -> None:
-    """Fill in `activity` and `output`. Four features at a time keep their weights in registers."""
-    inputs = weights.shape[2] - 2
-    for order in range(len(weights)):
-        for tile in range((batch.rows[order] + TILE - 1) // TILE):
-            x, output = batch.features[order, tile], batch.output[order, tile]
+def forward_tile(weights: np.ndarray, tile: np.ndarray, activity: np.ndarray, output: np.ndarray) -> None:
+    """One network on one flat tile. The weights of _GROUP features at a time stay in registers."""
+    inputs = weights.shape[1] - 2
+    for row in range(TILE):
+        output[row] = 0
+    for unit in range(UNITS):
+        w, sums = weights[unit], activity[unit]
+        bias, scale, floor = w[inputs], w[inputs + 1], np.float32(0 if unit < UNITS - 1 else -np.inf)
+        for row in range(TILE):
+            sums[row] = bias
+        for first in range(0, inputs, _GROUP):
+            group, x = to_fixed_tuple(w[first:], _GROUP), tile[first * TILE :]
             for row in range(TILE):
-                output[row] = 0
-            for unit in range(UNITS):
-                w, activity = weights[order, unit], batch.activity[order, tile, unit]
-                bias, scale, floor = w[inputs], w[inputs + 1], np.float32(0 if unit < UNITS - 1 else -np.inf)
-                for row in range(TILE):
-                    activity[row] = bias
-                for f in range(0, inputs, 4):
-                    w0, w1, w2, w3, x0, x1, x2, x3 = (
-                        w[f],
-                        w[f + 1],
-                        w[f + 2],
-                        w[f + 3],
-                        x[f],
-                        x[f + 1],
-                        x[f + 2],
-                        x[f + 3],
-                    )
-                    for row in range(TILE):
-                        activity[row] = activity[row] + w0 * x0[row] + w1 * x1[row] + w2 * x2[row] + w3 * x3[row]
-                for row in range(TILE):
-                    output[row] += scale * (activity[row] if activity[row] > floor else floor)
+                total = sums[row]
+                for feature in range(_GROUP):
+                    total += group[feature] * x[feature * TILE + row]
+                sums[row] = total
+        for row in range(TILE):
+            output[row] += scale * (sums[row] if sums[row] > floor else floor)
+
+
+@kernel(_nrt=False)
+def forward(weights: np.ndarray, batch: Batch) -> None:
+    """Fill in `activity` and `output`."""
+    for order in range(len(weights)):
+        for at in range((batch.rows[order] + TILE - 1) // TILE):
+            forward_tile(weights[order], batch.features[order, at], batch.activity[order, at], batch.output[order, at])
 
 
 @kernel(fastmath={"contract", "reassoc"}, _nrt=False)
@@ -101,12 +102,12 @@ def backward(weights: np.ndarray, batch: Batch, gradient: np.ndarray) -> None:
                 g[inputs] += scale * for_bias
                 g[inputs + 1] += for_scale
                 for f in range(0, inputs, 4):
-                    x0, x1, x2, x3 = x[f], x[f + 1], x[f + 2], x[f + 3]
+                    four = x[f * TILE :]
                     s0 = s1 = s2 = s3 = _ZERO
                     for row in range(TILE):
-                        s0 += activity[row] * x0[row]
-                        s1 += activity[row] * x1[row]
-                        s2 += activity[row] * x2[row]
-                        s3 += activity[row] * x3[row]
+                        s0 += activity[row] * four[row]
+                        s1 += activity[row] * four[TILE + row]
+                        s2 += activity[row] * four[2 * TILE + row]
+                        s3 += activity[row] * four[3 * TILE + row]
                     for offset, total in enumerate((s0, s1, s2, s3)):
                         g[f + offset] += scale * total

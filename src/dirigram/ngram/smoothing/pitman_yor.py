@@ -6,26 +6,18 @@ and two learned functions stand in for the posterior over tables: one scales wha
 entries of its context, and one scales the odds of backing off.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from dirigram.jit import kernel
-from dirigram.ngram.smoothing.features import (
-    CONTEXT_FEATURES,
-    ENTRY_FEATURES,
-    Start,
-    describe_contexts,
-    describe_entries,
-)
+from dirigram.ngram.smoothing.features import CONTEXT_FEATURES, ENTRY_FEATURES, Start, blank_tile, describe
 from dirigram.ngram.smoothing.kneser_ney import closed_form_discounts, given_up
-from dirigram.ngram.smoothing.network import Batch, forward, growth, neutral_weights
-from dirigram.ngram.smoothing.rule import Level, Smoothing, family_bounds
+from dirigram.ngram.smoothing.network import TILE, UNITS, forward_tile, growth, neutral_weights
+from dirigram.ngram.smoothing.rule import Detail, Level, Smoothing, family_bounds
 
 _LARGEST_DISCOUNTS = (0.995, 1.99, 2.99)  # every entry keeps something that can be scaled
-_ROWS = 4096  # described at a time: their features stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +43,16 @@ class PitmanYor(Smoothing):
         return Start(family_bounds(level.context, level.contexts), kept, *np.zeros((2, level.contexts)))
 
     def split(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
-        start, order = self.start(level), slice(level.order - 1, level.order)
+        start = self.start(level)
         contexts, entries = np.empty(level.contexts + 1, np.int64), np.empty(len(level.word) + 1, np.int64)
         used_contexts, used_entries = _select(level.context, start, contexts, entries)
         strength, kept = np.ones(level.contexts, np.float32), start.kept.copy()
-        for describe, weights, rows, values in (
-            (describe_contexts, self.context_weights[order], contexts[:used_contexts], strength),
-            (describe_entries, self.entry_weights[order], entries[:used_entries], kept),
+        plain, work = level._replace(detail=None), np.empty((UNITS + 1, TILE), np.float32)
+        for weights, rows, values in (
+            (self.context_weights[level.order - 1], contexts[:used_contexts], strength),
+            (self.entry_weights[level.order - 1], entries[:used_entries], kept),
         ):
-            for part, batch in described(describe, weights.shape[2] - 2, level, start, rows):
-                forward(weights, batch)
-                _scale(batch.output.reshape(-1), part, values)
+            _scale(plain, level.detail, start, rows, *blank_tile(weights.shape[1] - 2), weights, work, values)
         return kept, _restore_totals(level.context, start, level.sums(kept), strength, kept)
 
     def to_tree(self) -> dict[str, Any]:
@@ -79,19 +70,6 @@ class PitmanYor(Smoothing):
         return cls(**weights, discounts=tuple(map(tuple, tree["discounts"])))
 
 
-def described(
-    describe: Callable[..., None], features: int, level: Level, start: Start, rows: np.ndarray
-) -> Iterator[tuple[np.ndarray, Batch]]:
-    """Some contexts or entries, a part at a time, with their features. The batch is used again for the next part."""
-    batch = Batch.blank(1, min(len(rows), _ROWS), features)
-    plain = level._replace(detail=None)
-    for first in range(0, len(rows), _ROWS):
-        part = rows[first : first + _ROWS]
-        describe(plain, level.detail, start, part, batch.features[0])
-        batch.rows[0] = len(part)
-        yield part, batch
-
-
 @kernel
 def _select(context: np.ndarray, start: Start, contexts: np.ndarray, entries: np.ndarray) -> tuple[int, int]:
     """List the contexts that have entries, and the entries that have rivals; scaling any other changes nothing."""
@@ -105,12 +83,28 @@ def _select(context: np.ndarray, start: Start, contexts: np.ndarray, entries: np
     return np.int64(used_contexts), np.int64(used_entries)
 
 
-@kernel
-def _scale(output: np.ndarray, places: np.ndarray, values: np.ndarray) -> None:
-    for row in range(len(places)):
-        output[row] = growth(output[row])[0]
-    for row in range(len(places)):
-        values[np.uint64(places[row])] *= output[row]
+@kernel(_nrt=False)
+def _scale(
+    level: Level,
+    detail: Detail,
+    start: Start,
+    rows: np.ndarray,
+    tile: np.ndarray,
+    spare: np.ndarray,
+    weights: np.ndarray,
+    work: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Multiply the values of some contexts or entries by a network's factors. One tile at a time stays in the cache."""
+    output = work[UNITS]
+    for first in range(0, len(rows), TILE):
+        part = rows[first : first + TILE]
+        describe(level, detail, start, part, tile, spare)
+        forward_tile(weights, tile, work, output)
+        for row in range(TILE):
+            output[row] = growth(output[row])[0]
+        for row in range(len(part)):
+            values[np.uint64(part[row])] *= output[row]
 
 
 @kernel
