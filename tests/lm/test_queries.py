@@ -80,6 +80,14 @@ def test_evaluate_counts_tokens_and_leaves_unknown_words_out(lm):
     assert result.perplexity_known == pytest.approx(10 ** -np.mean([score for score, _, oov in scores if not oov]))
 
 
+@pytest.mark.parametrize("line", ["Mary sees okapis .", "", " \t", "Mary\nsees", "<s> Mary </s>", "a <s> b", "Mary"])
+@pytest.mark.parametrize(("bos", "eos"), [(True, True), (True, False), (False, True), (False, False)])
+def test_a_string_scores_as_its_tokens_do(lm, line, bos, eos):
+    assert list(lm.full_scores(line, bos, eos)) == list(lm.full_scores(line.split(), bos, eos))
+    assert lm.score(line, bos, eos) == lm.score(line.split(), bos, eos)
+    assert lm.perplexity(line) == pytest.approx(lm.perplexity(line.split()), rel=1e-12)
+
+
 def test_sentence_markers(lm):
     assert lm.score("") == pytest.approx(math.log10(lm.prob("</s>")))
     assert lm.score("<s> Mary sees </s>", bos=False, eos=False) == lm.score("Mary sees")
@@ -113,6 +121,14 @@ def test_samples_follow_the_model(temperature, draw):
     drawn = (draw or type(lm)._draw)(lm, lm._state("a", True), 6000, np.random.default_rng(0), temperature, 2)
     seen = Counter(map(tuple, drawn))
     assert chisquare([seen[key] for key in expected], 6000 * np.array([*expected.values()])).pvalue > 1e-3
+
+
+def test_samples_from_contexts_with_many_entries_whatever_was_drawn_before(lm):
+    for temperature in 3, 2, 2:
+        weights = lm.distribution("the") ** (1 / temperature)
+        lines = lm.sample(20_000, seed=0, temperature=temperature, context="the", max_length=1)
+        seen = Counter([*line.split(), "</s>"][1] for line in lines)
+        assert chisquare([seen[word] for word in lm.vocabulary], 20_000 * weights / weights.sum()).pvalue > 1e-3
 
 
 def test_sampling_options(lm):

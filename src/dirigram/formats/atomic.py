@@ -28,9 +28,9 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     temporary = target.with_name(f".partial-{os.urandom(4).hex()}-{Path(path).name[-100:]}")
     try:
         yield temporary
-        with open(temporary, "r+b") as file:
-            os.fsync(file.fileno())
-        if target.exists():
+        if target.exists():  # a power cut must not lose both the old file and the new
+            with open(temporary, "r+b") as file:
+                os.fsync(file.fileno())
             shutil.copymode(target, temporary)
         os.replace(temporary, target)
     except OSError as error:

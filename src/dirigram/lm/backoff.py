@@ -1,8 +1,9 @@
 """The plain back-off model: one table, as in an ARPA file."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -10,17 +11,17 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.formats.container import Tree
-from dirigram.jit import array_at, entry_point, kernel
+from dirigram.jit import entry_point
+from dirigram.lm import lines
 from dirigram.lm.model import FilePath, LanguageModel
 from dirigram.ngram.ids import BOS, EOS
-from dirigram.ngram.search import score_tokens
 from dirigram.ngram.table import State, Table
-from dirigram.text.encoding import encode_into
 from dirigram.text.sentences import Sentence
 from dirigram.text.tokenizers import Tokenizer, tokenizer_from_tree
 from dirigram.text.vocabulary import Vocabulary
 
 _FEW_PREDICTIONS = 200  # up to here, keeping a sorted list beats computing the whole distribution
+_NOT_A_LINE = AttributeError, UnicodeEncodeError  # a list of tokens, or a string that the general path refuses by name
 
 
 @dataclass(frozen=True)
@@ -47,21 +48,6 @@ def backoff_tree(words: Vocabulary, tokenizer: Tokenizer, table: Tree, training:
         "words": words.to_tree(),
         "tokenizer": tokenizer.to_tree(),
     }
-
-
-@kernel(nogil=False)
-def _score_line(words: int, table: int, order: int, line: bytes) -> float:
-    """From bytes to a sentence's score in one call. Returns NaN unless they hold exactly one sentence."""
-    room = 2 * len(line) + 2
-    scratch = np.empty(3 * room, np.uint32)
-    size = encode_into(words, np.frombuffer(line, np.uint8), scratch[:room], False)
-    logp = array_at(scratch[room:].ctypes.data, size, np.float32)
-    score_tokens(table, order, scratch[:size], logp, array_at(scratch[2 * room :].ctypes.data, size, np.uint8))
-    total, sentences = 0.0, 0
-    for i in range(size):
-        total += logp[i]
-        sentences += scratch[i] == BOS
-    return total if sentences == 1 and scratch[size - 1] == EOS else np.nan
 
 
 class BackoffModel(LanguageModel):
@@ -108,22 +94,42 @@ class BackoffModel(LanguageModel):
     def _score_ids(self, ids: np.ndarray, data: bytes) -> tuple[np.ndarray, np.ndarray]:
         return self.table.score(ids)
 
+    def _line_query(self, query: Any) -> Callable[[bytes, int], Any]:
+        """A kernel of `lines` for this model, which takes a sentence's bytes and the options."""
+        direct = partial(entry_point(query, 0, 0, b"", 0), self.words.address, self.table.address)
+        if type(self.tokenizer) is Tokenizer:
+            return direct
+        separate = self.tokenizer.separate
+        return lambda line, options: direct(separate(line), options)
+
     @cached_property
-    def _line_scorer(self) -> tuple[Callable[..., float], int, int, Callable[[bytes], bytes] | None]:
-        separate = None if type(self.tokenizer) is Tokenizer else self.tokenizer.separate
-        return entry_point(_score_line, 0, 0, 0, b""), self.words.address, self.table.address, separate
+    def _line_total(self) -> Callable[[bytes, int], float]:
+        return self._line_query(lines.total)
+
+    @cached_property
+    def _line_tokens(self) -> Callable[[bytes, int], list[tuple[float, int, bool]]]:
+        return self._line_query(lines.tokens)
 
     def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
-        if type(sentence) is str and bos and eos:
-            score_line, words, table, separate = self._line_scorer
-            try:
-                line = sentence.encode()
-            except UnicodeEncodeError:
-                line = b""
-            total = score_line(words, table, self.order, separate(line) if separate else line)
-            if total == total:
-                return total
-        return super().score(sentence, bos, eos)
+        try:
+            total = self._line_total(sentence.encode(), 0 if bos and eos else lines.options(sentence, bos, eos))  # type: ignore[union-attr]
+        except _NOT_A_LINE:
+            total = math.nan
+        return total if total == total else super().score(sentence, bos, eos)
+
+    def perplexity(self, sentence: Sentence) -> float:
+        try:
+            value = self._line_total(sentence.encode(), lines.PERPLEXITY)  # type: ignore[union-attr]
+        except _NOT_A_LINE:
+            value = math.nan
+        return value if value == value else super().perplexity(sentence)
+
+    def full_scores(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> Iterator[tuple[float, int, bool]]:
+        try:
+            tokens = self._line_tokens(sentence.encode(), 0 if bos and eos else lines.options(sentence, bos, eos))  # type: ignore[union-attr]
+        except _NOT_A_LINE:
+            tokens = []
+        return iter(tokens) if tokens else super().full_scores(sentence, bos, eos)
 
     @cached_property
     def _start(self) -> State:

@@ -8,6 +8,7 @@ import numpy as np
 
 from dirigram.jit import entry_point
 from dirigram.ngram import next_word, search
+from dirigram.ngram.drawing import Sampler, draw_sentences
 from dirigram.ngram.ids import BOS, EOS, MAX_ORDER, NEVER, UNK, index_dtype
 from dirigram.threads import parallel_map
 
@@ -181,12 +182,15 @@ class Table:
         self, state: State, count: int, random: np.random.Generator, temperature: float, limit: int
     ) -> Iterator[np.ndarray]:
         """Batches of sentences that follow `state`, each ended by EOS. Stops early if the table defeats the method."""
-        sampler = next_word.Sampler(float(temperature), np.zeros(len(self.logp)), np.zeros(len(self.backoff) + 1))
+        sampler = self.__dict__.pop("_sampler", None)  # the last call's sums, which one thread at a time may use
+        if sampler is None or sampler.temperature != temperature:
+            sampler = Sampler.of(float(temperature), len(self.logp), self.order)
         batch = max(1, 4 * _SLICE // (limit + 1))
         for done in range(0, count, batch):
             size = min(batch, count - done)
             out = np.empty(size * (limit + 1), np.uint32)
-            used = next_word.draw_sentences(self.address, sampler, self._contexts(state), random, size, out, limit)
+            used = draw_sentences(self.address, sampler, self._contexts(state), random, size, out, limit)
             if used < 0:
                 return
             yield out[:used]
+        self._sampler = sampler
