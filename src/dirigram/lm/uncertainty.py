@@ -25,8 +25,6 @@ _CACHED_TIERS = 16  # each takes 16 bytes for every word
 _SAMPLED_CONTEXTS = 10_000
 _TYPICAL_BACKOFF = 0.75  # of a context seen once, at an order that has none
 _TABLE_ROUNDS = 3
-BIAS = 1.0
-POWER = 0.0
 
 
 class Posteriors:
@@ -92,9 +90,7 @@ class Posteriors:
             longer = self._longer_ngrams(context)
             total = max(len(longer), 1) + (alpha or 0)
             if alpha:
-                error = self._table_error(longer, mean, total, self._concentration[len(context) + 1]) * BIAS
-        if context and not alpha:
-            total /= max(1 - backoff, 1e-3) ** POWER
+                error = self._table_error(longer, mean, total, self._concentration[len(context) + 1])
         if context:
             words = trie.word[entries] - 1
             weights[words] = total * np.maximum(mean - backoff * self._mean(context[1:]), 0)[words]
