@@ -15,6 +15,7 @@ from xxhash import xxh3_64_intdigest as checksum
 
 from dirigram.errors import InputError
 from dirigram.formats.atomic import atomic_path
+from dirigram.formats.pages import release
 from dirigram.threads import parallel_map
 
 Tree = dict[str, Any]
@@ -76,8 +77,10 @@ class ModelWriter:
 
     def _describe(self, node: Any) -> Any:
         if isinstance(node, np.ndarray):
-            values, node = node, self.reserve(node.shape, node.dtype)
-            node[:] = values.reshape(-1)
+            values, node = node.reshape(-1), self.reserve(node.shape, node.dtype)
+            for start in range(0, len(values), _BLOCK):  # a mapped array may be larger than memory
+                node[start:] = values[start : start + _BLOCK]
+                release(values)
         if isinstance(node, Section):
             return {"$array": [node.offset, node.dtype.str, [int(size) for size in node.shape]]}
         if isinstance(node, dict):

@@ -39,7 +39,7 @@ _HELD_OUT_TOKENS = 150_000
 _CLUSTERED_TOKENS = 1 << 25  # a longer text is sampled
 _PILOT_TOKENS = 8_000_000
 _LEAST_SAMPLE = 500_000
-_FIXED_BYTES = 90_000_000  # what the gates see of the held-out text, or the counts of the classes
+_FIXED_BYTES = 115_000_000  # what the gates see of the held-out text, or the counts of the classes
 _NGRAM_BYTES = 14
 
 Estimate = Callable[[Corpus], BackoffModel]
@@ -83,10 +83,10 @@ def _class_models(recipe: Recipe, corpus: Corpus, class_sets: np.ndarray, orders
 
 def _fit_gates(mixture: mixtures.ClassMixture, ids: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weights of the tables, and those with which adaptation starts."""
-    mixture.gate = fit_gate(mixture.gate, mixture.evidence(ids).select(scored))
+    mixture.gate = fit_gate(mixture.gate, mixture.evidence(ids), scored)
     start = recent.default_gate(mixture.class_count)
     evidence = Evidence.join(recent.Restaurants(start, has_classes=True).evidence(mixture.read(ids)))
-    return mixture.gate, fit_gate(start, evidence.select(scored))
+    return mixture.gate, fit_gate(start, evidence, scored)
 
 
 def _pilot(recipe: Recipe, words: Vocabulary, rest: Corpus) -> BackoffModel:

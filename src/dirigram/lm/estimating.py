@@ -37,7 +37,9 @@ class Recipe:
         counted = count_corpus(corpus, self.order, self.cutoffs, self.smoothing.detailed)
         store = corpus.workspace.store
         if output is None and store.has_room(table_bytes(counted)):
-            return BackoffModel._from_tree(self._tree(counted, np.empty), verify=False)
+            model = BackoffModel._from_tree(self._tree(counted, np.empty), verify=False)
+            store.charge(model.table, table_bytes(counted))  # more tables may follow
+            return model
         path = Path(output or store.new_path()).absolute()
         with model_writer(path) as writer:
             writer.finish(self._tree(counted, writer.reserve))

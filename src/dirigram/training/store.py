@@ -79,11 +79,16 @@ class Store:
     def has_room(self, size: int) -> bool:
         return self.folder is None or self._held + size <= self.allowance
 
+    def charge(self, owner: object, size: int) -> None:
+        """Count some bytes against the allowance for as long as their owner lives."""
+        with self._lock:
+            self._held += size
+        weakref.finalize(owner, self._release, size).atexit = False
+
     def keep(self, array: np.ndarray) -> Stored:
         with self._lock:
             if self.has_room(array.nbytes):
-                self._held += array.nbytes
-                weakref.finalize(array, self._release, array.nbytes).atexit = False
+                self.charge(array, array.nbytes)
                 return array
         path = str(self.new_path())
         try:

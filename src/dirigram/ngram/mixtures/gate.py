@@ -113,11 +113,11 @@ def shares(gate: np.ndarray, evidence: Evidence) -> np.ndarray:
     return weight / (weight @ evidence.mass[-1])
 
 
-def fit_gate(start: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """A few shuffled passes with falling steps. Rows that little text selects stay near `start`."""
-    gate = start.copy()
-    size = len(evidence.rows)
+def fit_gate(start: np.ndarray, evidence: Evidence, scored: np.ndarray) -> np.ndarray:
+    """A few shuffled passes over the `scored` tokens, with falling steps. Rows that few select stay near `start`."""
+    gate, tokens = start.copy(), np.flatnonzero(scored)
     for number, rate in enumerate(_RATES):
-        order = np.random.RandomState(number).permutation(size)  # the one stream that NumPy promises never to change
-        mix(gate, evidence.select(order), rate, np.empty(size))
+        order = np.random.RandomState(number).permutation(tokens)  # the one stream that NumPy promises never to change
+        for part in np.array_split(order, 64):
+            mix(gate, evidence.select(part), rate, np.empty(len(part)))
     return gate
