@@ -66,11 +66,33 @@ def test_every_damaged_byte_and_every_truncation_is_refused_by_name(path):
         lambda table: table.update(logp=table["logp"][:-1]),
         lambda table: table.update(starts=[0, 10**12, 2 * 10**12]),
         lambda table: table.pop("backoff"),
+        lambda table: table.update(logp=table["logp"] * np.nan),
+        lambda table: table.update(word=table["word"][::-1]),
     ],
 )
 def test_an_impossible_table_with_good_checksums_is_refused(path, spoil):
     tree = container.read_model(path)
     spoil(tree["table"])
+    container.write_model(path, tree)
+    with pytest.raises(dg.InputError, match="damaged"):
+        dg.load(path)
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        {"smoothing": None},
+        {"smoothing": {"name": "x"}},
+        {"smoothing": {"name": "kneser-ney", "discounts": [1, 1, 1]}},
+        {"smoothing": {"name": "dirichlet", "concentration": [1, None, 1]}},
+        {"tokens": "many"},
+        {"base": np.ones(2)},
+        {"frequencies": 1},
+    ],
+)
+def test_impossible_facts_of_training_are_refused(path, facts):
+    tree = container.read_model(path)
+    tree["training"].update(facts)
     container.write_model(path, tree)
     with pytest.raises(dg.InputError, match="damaged"):
         dg.load(path)

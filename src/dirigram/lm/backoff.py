@@ -21,6 +21,11 @@ from dirigram.text.tokenizers import Tokenizer, tokenizer_from_tree
 from dirigram.text.vocabulary import Vocabulary
 
 _FEW_PREDICTIONS = 200  # up to here, keeping a sorted list beats computing the whole distribution
+_HYPERPARAMETERS = {  # each smoothing's numbers for one order
+    "pitman-yor": ("discounts", (3,)),
+    "kneser-ney": ("discounts", (3,)),
+    "dirichlet": ("concentration", ()),
+}
 _NOT_A_LINE = AttributeError, UnicodeEncodeError  # a list of tokens, or a string that the general path refuses by name
 
 
@@ -35,6 +40,20 @@ class Training:
     base: np.ndarray | None = None  # the prior mean of the unigrams, if it is not uniform
     frequencies: np.ndarray | None = None  # by word, if the base comes from a list of frequencies
     counts: dict[str, np.ndarray] = field(default_factory=dict)  # by node; "count" is the number of occurrences
+
+    def check(self, table: Table) -> None:
+        """Raise if facts read from a file cannot belong to the table."""
+        name, shape = _HYPERPARAMETERS[self.smoothing["name"]]
+        values = np.array(self.smoothing[name], np.float64)
+        if values.shape != (table.order, *shape) or not (values >= 0).all():
+            raise ValueError("its smoothing has impossible numbers")
+        if type(self.tokens) is not int or not isinstance(self.cutoffs, list | None):
+            raise ValueError("the facts of its training are not numbers")
+        for weights in self.base, self.frequencies:
+            if weights is not None and (weights.shape != (table.vocabulary_size,) or not np.isfinite(weights).all()):
+                raise ValueError("its prior does not fit the vocabulary")
+        if any(counts.shape != table.logp.shape or counts.dtype.kind != "u" for counts in self.counts.values()):
+            raise ValueError("its counts do not fit the table")
 
 
 def backoff_tree(words: Vocabulary, tokenizer: Tokenizer, table: Tree, training: Training | None) -> Tree:
@@ -65,9 +84,9 @@ class BackoffModel(LanguageModel):
     @classmethod
     def _from_tree(cls, tree: Tree, verify: bool = True) -> Self:
         table = Table.from_tree(tree["table"], verify=verify)
-        if any(counts.shape != table.logp.shape for counts in tree["counts"].values()):
-            raise ValueError("the counts and the table disagree in size")
         training = Training(**tree["training"], counts=tree["counts"]) if tree["training"] else None
+        if training and verify:
+            training.check(table)
         return cls(Vocabulary.from_tree(tree["words"]), tokenizer_from_tree(tree["tokenizer"]), table, training)
 
     def _write_arpa(self, path: FilePath) -> None:

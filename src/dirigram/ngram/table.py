@@ -83,20 +83,22 @@ class Table:
             Trie(np.array(tree["starts"], np.int64), tree["word"], tree["child"]), tree["logp"], tree["backoff"]
         )
         if verify and not table._is_sound():
-            raise ValueError("its n-grams point outside the table")
+            raise ValueError("its n-grams point outside the table, or their scores are not numbers")
         return table
 
     def _is_sound(self) -> bool:
         starts, word, child = self.trie
 
         def sound(start: int) -> bool:
-            bounds = child[start : start + _SLICE + 1]
-            return word[start : start + _SLICE].max() < starts[1] and not (bounds[1:] < bounds[:-1]).any()
+            part, bounds = slice(start, start + _SLICE), child[start : start + _SLICE + 1]
+            numbers = all(values[part].max(initial=0) < np.inf for values in (self.logp, self.backoff))
+            return numbers and word[part].max() < starts[1] and not (bounds[1:] < bounds[:-1]).any()
 
         return (
             starts[0] == 0
             and starts[1] > UNK
             and min(self.trie.sizes) >= 0
+            and np.array_equal(word[: starts[1]], np.arange(starts[1]))
             and (self.order == 1 or np.array_equal(child[starts[:-1]], starts[1:]))
             and all(parallel_map(sound, range(0, len(word), _SLICE)))
         )
