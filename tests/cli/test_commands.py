@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 import dirigram as dg
+from dirigram.cli import run
 
 LINES = ["Mary sees John .", "", "the %s okapi", "café"]
 
@@ -71,6 +73,13 @@ def test_the_back_off_part_of_a_class_model(cli, sample_text):
     same_scores("m.arpa", dg.load("m.dgm").backoff)
 
 
+def test_arpa_loses_the_tokenizer_and_convert_gives_it_back(cli, sample_text, capsys):
+    assert run(["train", str(sample_text), "--tokenizer", "chars", "--prune", "0", "1", "-o", "m.arpa"]) == 0
+    assert "no place for the tokenizer (chars)" in capsys.readouterr().err
+    cli("convert", "m.arpa", "--tokenizer", "chars", "-o", "m.dgm")
+    same_scores("m.dgm", dg.train(sample_text, tokenizer="chars", cutoffs=[0, 1]))
+
+
 @pytest.mark.parametrize("adapt", [False, True])
 def test_eval(cli, model, lm, adapt):
     text = write("a.txt", LINES * 2)
@@ -109,6 +118,13 @@ def test_records_are_written_back_with_their_perplexity(cli, model, lm, adapt):
     assert first["perplexity"] == pytest.approx(lm.evaluate(["Mary sees .", "the café Mary sees"], adapt).perplexity)
     assert " ".join(word for word, _ in first["surprisals"]) == "Mary sees . </s> the café Mary sees </s>"
     assert second["perplexity"] == pytest.approx(lm.perplexity(""))
+
+
+def test_other_fields_come_back_whatever_they_hold(cli, model):
+    record = {"text": '脊 👩‍🎨 \x1b[1m "q" \\', "half": "\ud800", "n": None, "perplexity": 1}
+    found = json.loads(cli("score", model, write("a b.jsonl", [json.dumps(record)]), "--words"))
+    assert [word for word, _ in found.pop("surprisals")] == [*record["text"].split(), "</s>"]
+    assert found | {"perplexity": 1} == record
 
 
 def test_predict(cli, model, lm):
@@ -153,13 +169,14 @@ def test_scoring_on_a_cluster(cli, model):
         ("eval a.txt a.txt", "a.txt"),
         ("score MODEL a.txt missing.txt", "missing.txt"),
         ("score MODEL a.txt --output-field text", "overwrite"),
+        ("eval MODEL a.zip", "unpack a tar or zip"),
         ("prune MODEL -o m.dgm", "--threshold"),
         ("mix MODEL MODEL --weights 0.5 -o m.dgm", "weight"),
         ("sample MODEL --temperature -1", "temperature"),
     ],
 )
 def test_bad_input_gets_one_line(cli, model, arguments, message):
-    write("a.txt", LINES), write("empty.txt", [])
+    write("a.txt", LINES), write("empty.txt", []), shutil.make_archive("a", "zip", base_dir="a.txt")
     shown = cli(*(model if word == "MODEL" else word for word in arguments.split()), status=1).splitlines()[-1]
     assert shown.startswith("dirigram: error: ")
     assert message in shown

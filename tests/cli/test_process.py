@@ -1,6 +1,7 @@
 """What only a real process shows: pipes, signals, the locale, a terminal and the imports."""
 
 import gzip
+import json
 import os
 import signal
 import subprocess
@@ -58,9 +59,22 @@ def test_a_full_disk(model):
 
 def test_utf8_and_gzip_through_pipes_in_the_c_locale(tmp_path):
     environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    path = tmp_path / "m.dgm"
+    path = tmp_path / "мо дель.dgm"
     start("train", "-", "-o", path, env=environment).communicate(gzip.compress("да нет\nb a\n".encode() * 9))
     assert start("predict", path, "да", env=environment).communicate()[0].decode().startswith("нет\t")
+    record = '{"текст": "да нет"}\n'.encode()
+    scored = start("score", path, "--field", "текст", "--output-field", "пп", env=environment).communicate(record)[0]
+    assert list(json.loads(scored)) == ["текст", "пп"]
+
+
+@pytest.mark.parametrize("descriptor", [0, 1, 2])
+def test_a_closed_stream_is_an_empty_one(model, descriptor):
+    with start("score", model, preexec_fn=lambda: os.close(descriptor)) as process:
+        assert (messages(process.communicate()[1]), process.returncode) == ([], 0)
+
+
+def test_eval_reads_standard_input(model):
+    assert json.loads(start("eval", model, "--json").communicate(b"Mary sees\n")[0])["tokens"] == 3
 
 
 def test_a_terminal_does_not_obey_tokens(model):

@@ -16,14 +16,24 @@ def _save(model: Any, output: str, counts: bool = True) -> None:
     note_written(model, output)
 
 
+def _with_tokenizer(model: Any, name: str) -> Any:
+    from dirigram.lm.backoff import BackoffModel
+    from dirigram.text.tokenizers import get_tokenizer
+
+    if not isinstance(model, BackoffModel):
+        raise InputError("--tokenizer is for a back-off model, such as one from an ARPA file")
+    return BackoffModel(model.words, get_tokenizer(name), model.table, model.training)
+
+
 @click.command()
 @options.model_argument
 @options.output_option()
 @order_option
 @click.option("--backoff", is_flag=True, help="Keep only the back-off part, which ARPA can hold.")
+@click.option("--tokenizer", metavar="NAME", help="Give an ARPA model the tokenizer that its text was split with.")
 @options.counts_option
 @options.threads_option
-def convert(model: str, output: str, order: int | None, backoff: bool, counts: bool) -> None:
+def convert(model: str, output: str, order: int | None, backoff: bool, tokenizer: str | None, counts: bool) -> None:
     """Write a model in another format, or at a lower order."""
     from dirigram.lm.loading import load_language_model
 
@@ -31,6 +41,8 @@ def convert(model: str, output: str, order: int | None, backoff: bool, counts: b
     if backoff:
         loaded = getattr(loaded, "closed", loaded)
         loaded = getattr(loaded, "backoff", loaded)
+    if tokenizer is not None:
+        loaded = _with_tokenizer(loaded, tokenizer)
     _save(loaded if order is None else loaded.pruned(order=order), output, counts)
 
 

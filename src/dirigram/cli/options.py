@@ -88,10 +88,13 @@ def text_files(context: click.Context, parameter: click.Parameter, names: tuple[
 model_argument = click.argument("model", type=FILE)
 text_argument = click.argument("text", type=FILE, default="-")
 texts_argument = click.argument("texts", nargs=-1, required=True, type=FILE, metavar="TEXT...", callback=text_files)
+piped_texts_argument = click.argument("texts", nargs=-1, type=FILE, metavar="[TEXT]...", callback=text_files)
 adapt_option = click.option("--adapt", is_flag=True, help="Learn from each document while scoring it.")
 counts_option = negative_flag("counts", "A smaller .dgm file, without updates or intervals.")
 encoding_option = click.option("--encoding", default="utf-8", metavar="NAME", help="The text's encoding [utf-8].")
-field_option = click.option("--field", default="text", metavar="NAME", help="The text's field in JSON Lines [text].")
+field_option = click.option(
+    "--field", default="text", metavar="NAME", callback=typed_text, help="The text's field in JSON Lines [text]."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 threads_option = click.option(
     "--threads",

@@ -13,7 +13,7 @@ from dirigram.cli.output import json_line, report, write
 
 @click.command("eval")
 @options.model_argument
-@options.texts_argument
+@options.piped_texts_argument
 @options.adapt_option
 @options.json_option
 @scheduler_option
@@ -21,7 +21,10 @@ from dirigram.cli.output import json_line, report, write
 @options.field_option
 @options.threads_option
 def evaluate(model: str, texts: Any, as_json: bool, scheduler: str | None, **settings: Any) -> None:
-    """Perplexity, with and without unknown words."""
+    """Perplexity, with and without unknown words.
+
+    Without TEXT, standard input is read.
+    """
     from dirigram.lm.loading import load_language_model
 
     loaded = load_language_model(model)

@@ -11,11 +11,17 @@ from dirigram.cli.output import write
 
 @click.command()
 @options.model_argument
-@click.argument("texts", nargs=-1, type=options.FILE, metavar="[TEXT]...", callback=options.text_files)
+@options.piped_texts_argument
 @click.option("--words", is_flag=True, help="Write each token and its surprisal in bits.")
 @options.adapt_option
 @options.json_option
-@click.option("--output-field", default="perplexity", metavar="NAME", help="The field added to records [perplexity].")
+@click.option(
+    "--output-field",
+    default="perplexity",
+    metavar="NAME",
+    callback=options.typed_text,
+    help="The field added to records [perplexity].",
+)
 @scheduler_option
 @options.encoding_option
 @options.field_option

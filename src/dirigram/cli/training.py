@@ -42,7 +42,7 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @click.option("--prior", metavar="MODEL", help="A background model to draw on where the text is thin.")
 @click.option("--prior-frequencies", metavar="FILE", help="As the prior, lines of a word and its count.")
 @click.option("--vocabulary", metavar="N|FILE", help="Keep the N most frequent words, or those in FILE.")
-@click.option("--cutoffs", type=options.NumberList(int), help="Drop rare n-grams, as lmplz --prune does.")
+@click.option("--cutoffs", "--prune", type=options.NumberList(int), help="Drop rare n-grams, as lmplz --prune does.")
 @click.option("--concentration", type=options.NumberList(float), help="For dirichlet, unigrams first [learned].")
 @click.option("--validation", metavar="TEXT", help="Learn hyperparameters on this text [on held-out blocks].")
 @options.counts_option

@@ -77,7 +77,7 @@ class PyctcdecodeLM(AbstractLanguageModel):
         if self._spells:
             total, state = self._spell(state, word, started)
         else:
-            total, state = self.model.step(state, word)
+            total, state = self.model.step(state, word or "<unk>")  # the decoder may end on an empty word
         if self._words is not None and word not in self._words and (word or not self._spells):
             total += self.unk_score_offset
         if is_last_word and self.score_boundary:

@@ -38,7 +38,7 @@ def check_readable(path: FilePath) -> None:
     if os.path.isdir(name):
         raise InputError(f"{name} is a folder; name the files in it")
     if name != "-" and not os.path.exists(name):
-        hint = "; a str names a file, so put sentences in a list" if len(name.split()) > 2 else ""
+        hint = "; sentences go on standard input or, in Python, in a list" if len(name.split()) > 2 else ""
         raise MissingFileError(f"the file {name[:300]!r} does not exist{hint}")
 
 
@@ -144,6 +144,11 @@ def locate(chunk: Chunk, line: int) -> str:
 def clean_lines(chunk: Chunk) -> bytes:
     """The chunk as valid UTF-8 with no byte-order mark, each line ended by a line feed."""
     data = with_newlines(chunk.load())
+    if chunk.is_first and b"\0" in data[:256].partition(b"\n")[0]:  # UTF-16 and binary files can be valid UTF-8
+        raise InputError(
+            f"{chunk.name}, line 1: a NUL byte, so this is not UTF-8 text; unpack a tar or zip archive first, "
+            "or name the file's encoding with --encoding (encoding= in Python), such as utf-16"
+        )
     if not data.isascii():
         try:
             marked = "\ufeff" in data.decode()
@@ -152,8 +157,6 @@ def clean_lines(chunk: Chunk) -> bytes:
             raise _not_in_encoding(chunk.name, line, data[error.start], "UTF-8") from None
         if marked:  # files joined with cat have one at the start of each
             data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
-    if chunk.is_first and b"\0" in data[:256].partition(b"\n")[0]:  # UTF-16 and binary files can be valid UTF-8
-        raise _not_in_encoding(chunk.name, 1, 0, "UTF-8")
     return data if data.endswith(b"\n") or not data else data + b"\n"
 
 
