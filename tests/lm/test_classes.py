@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dirigram as dg
+from dirigram.lm import class_training
 from dirigram.ngram.ids import BOS
 from dirigram.ngram.mixtures import classes as mixtures
 
@@ -117,6 +118,41 @@ def test_queries(model):
     assert "the" in model.classmates("the")
     with pytest.raises(dg.InputError, match="not a state"):
         model.step((10**9,), "the")
+
+
+@pytest.mark.parametrize("options", [{}, {"smoothing": "dirichlet"}, {"open_vocabulary": True}, {"order": 1}], ids=str)
+def test_the_posterior_is_centred_on_the_mixture_and_worth_the_same_counts(lines, options):
+    model = dg.train(lines[:250], classes=True, **options)
+    for context in ("", "Mary sees the", "qwerty"):
+        posterior, plain = model.posterior(context), getattr(model, "closed", model).backoff.posterior(context)
+        np.testing.assert_allclose(posterior.mean(), model.distribution(context), rtol=1e-9)
+        totals = [[tier.weights.sum() + tier.strength for tier in chain.tiers] for chain in (posterior, plain)]
+        np.testing.assert_allclose(*totals)
+        for word in ("the", "river", "qwerty"):
+            low, high = model.interval(word, context)
+            assert 0 <= low <= model.prob(word, context) <= high < 1
+
+
+def test_an_update_keeps_old_classes_and_places_a_new_word_by_its_use(model, lines):
+    new = model.updated(lines[:250] + [line.replace("river", "qwerty") for line in lines[:250] if "river" in line])
+    np.testing.assert_array_equal(new.mixture.classes[:, :-1], model.mixture.classes)
+    assert new.mixture.classes[0, -1] == new.mixture.classes[0, new._id("river")]
+    assert_consistent(new, "Mary sees the qwerty .")
+
+
+def test_a_text_longer_than_the_samples_still_gains(lines, monkeypatch):
+    monkeypatch.setattr(class_training, "_CLUSTERED_TOKENS", 1200)
+    monkeypatch.setattr(class_training, "_PILOT_TOKENS", 1200)
+    model = dg.train(lines[:250], classes=True)
+    assert_consistent(model, lines[-1])
+    assert model.evaluate(lines[250:]).perplexity < model.backoff.evaluate(lines[250:]).perplexity
+
+
+def test_options_that_cannot_be_honoured_are_refused(lines):
+    with pytest.raises(dg.InputError, match="True or False"):
+        dg.train(lines, classes=100)
+    with pytest.raises(dg.InputError, match="learning classes from this text needs at least"):
+        dg.train(lines * 100, smoothing="kneser-ney", classes=True, memory="250M")
 
 
 def test_saving_and_pickling_keep_every_score(model, lines, tmp_path):

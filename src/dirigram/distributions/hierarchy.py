@@ -60,6 +60,16 @@ class HierarchicalDirichlet(FiniteDistribution):
         own, rest = self._against_rest(position)
         return HierarchicalBeta(self._with(np.stack([share * own, rest + (1 - share) * own], axis=-1), None))
 
+    def centred_on(self, target: np.ndarray) -> Self:
+        """The chain with this mean. Each outcome is scaled alike in every tier, and each tier keeps its total."""
+        ratio = target / np.maximum(self.mean(), SMALLEST)
+        mean, tiers = self.base, []
+        for weights, strength, error in self.tiers:
+            before, mean = ratio @ mean, (weights + strength * mean) / (weights.sum() + strength)
+            after = ratio @ mean
+            tiers.append(Tier(weights * ratio / after, strength * before / after, error * ratio / after))
+        return type(self)(self.base * ratio / (ratio @ self.base), tiers, self.labels)
+
     def rvs(self, size: Size = None, random_state: Seed = None) -> np.ndarray:
         """Draws of all the probabilities. Where errors differ between outcomes, they follow `marginal` only nearly."""
         shape, random = draw_shape(size, ()), generator(random_state)

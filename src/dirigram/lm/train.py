@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,8 @@ def train(
     order = whole_number("the order", order, 1, MAX_ORDER)
     if smoothing not in SMOOTHINGS:
         raise InputError(f"unknown smoothing {smoothing!r}: choose {', '.join(SMOOTHINGS)}")
+    if classes not in (True, False):
+        raise InputError(f"classes is True or False, not {classes!r}: their number follows from the size of the text")
     concentrations = check_concentration(concentration, order, smoothing)
     thresholds = check_cutoffs(cutoffs, order)
     splitter = get_tokenizer(tokenizer)
@@ -118,4 +121,5 @@ def train(
         model = opening.OpenVocabularyModel(model, measure)
     if (as_arpa or classes or background or is_open) and output:
         model.save(output)
+        model._file = None if as_arpa else (Path(output).absolute(), os.stat(output))
     return model

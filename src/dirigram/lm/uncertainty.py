@@ -32,26 +32,26 @@ class Posteriors:
 
     def __init__(self, model: LanguageModel) -> None:
         closed = getattr(model, "closed", model)
-        if not isinstance(closed, BackoffModel):
-            raise InputError("a mixture with word classes has no credible intervals; train without classes")
-        if closed.training is None or not closed.training.counts:
+        backoff: BackoffModel = getattr(closed, "backoff", closed)
+        if backoff.training is None or not backoff.training.counts:
             raise InputError(
                 "credible intervals need the training counts, which a model lacks if it is read from ARPA, mixed, "
                 "pruned, merged with a prior model, or trained with cut-offs or without counts"
             )
-        self._model, self._table, self._counts = model, closed.table, closed.training.counts["count"]
-        self._open = closed is not model
-        smoothing = closed.training.smoothing
+        self._model, self._table, self._counts = model, backoff.table, backoff.training.counts["count"]
+        self._open, self._has_classes = closed is not model, backoff is not closed
+        smoothing = backoff.training.smoothing
         self._concentration = smoothing["concentration"] if smoothing["name"] == "dirichlet" else None
         self._tier = lru_cache(_CACHED_TIERS)(self._read_tier)
 
     def posterior(self, context: Sentence, bos: bool) -> HierarchicalDirichlet:
-        ids = [BOS] if bos else []
-        for token in self._model._context_tokens(context):
+        ids, context = [BOS] if bos else [], self._model._context_tokens(context)
+        for token in context:
             ids = [BOS] if token == "<s>" else [*ids, self._model._id(token)][-self._table.order :]
         suffixes = (tuple(ids[len(ids) - length :]) for length in range(min(len(ids) + 1, self._table.order)))
         tiers = [tier for tier in map(self._tier, suffixes) if tier is not None]
-        return HierarchicalDirichlet(self._mean(()), tiers, self._model.vocabulary)
+        posterior = HierarchicalDirichlet(self._mean(()), tiers, self._model.vocabulary)
+        return posterior.centred_on(self._model.distribution(context, bos)) if self._has_classes else posterior
 
     def interval(self, word: str, context: Sentence, level: float, bos: bool) -> tuple[float, float]:
         level = as_scalar(as_fraction(level, "the level"), "the level")
