@@ -106,6 +106,7 @@ def test_dialects_give_the_one_layout(text, read, written, any_chunks):
         ("-0.6", "-0.6e", "line 11: the log probability '-0.6e'"),
         ("-0.6", "0.6", "line 11: the log probability '0.6' is positive"),
         ("0.125", "1e999", "line 11: the back-off '1e999'"),
+        ("0.125", "400", "line 11: the back-off '400'"),
         ("\tfox", "\tred", "line 11: 'red' is listed again, after line 10"),
         ("red <unk>", "red fox", "line 16: 'red fox' is listed again, after line 15"),
         ("\tfox", "\tf\udce9x", "line 11: the byte 0xe9 is not UTF-8"),
@@ -113,7 +114,7 @@ def test_dialects_give_the_one_layout(text, read, written, any_chunks):
         ("</s>", "hen", "line 13: the unigrams end without the sentence marker </s>"),
         ("2=3", "2=2", "line 16: there are more 2-grams than the 2"),
         ("2=3", "2=4", "line 18: the 2-grams end after 3, but the header declares 4"),
-        ("2=3", "2=" + "9" * 18, "do not fit in memory"),
+        ("2=3", "2=1000000000000", "line 3: 1,000,000,000,000 2-grams cannot fit in a file of"),
         ("ngram 2", "ngram 7", "line 3: expected 'ngram 2=COUNT'"),
         ("3=1", "3=1" + "".join(f"\nngram {k}=0" for k in range(4, 34)), "line 34: the order is above the limit"),
         ("\\2-grams", "\\3-grams", "line 13: expected \\2-grams:, not \\3-grams:"),
@@ -148,6 +149,13 @@ def test_damage_is_refused_or_gives_a_sound_table(read):
             assert "in.arpa" in str(error)
         else:
             assert is_closed(listed(vocabulary, table)) and np.isfinite(table.logp).all()
+
+
+@pytest.mark.parametrize("count", [10**12, 10**18 - 1])
+@pytest.mark.parametrize("line", ["1=5", "2=3", "3=1"])
+def test_a_compressed_file_that_claims_too_much_is_refused(line, count, read):
+    with pytest.raises(InputError, match="the header declares"):
+        read(gzip.compress(CLEAN.replace(line, f"{line[:2]}{count}").encode()))
 
 
 def test_truncated_gzip_is_refused(read):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from backoff_oracle import is_closed, listed, logp, worst_total
+from backoff_oracle import arpa_text, is_closed, listed, logp, worst_total
 
 import dirigram as dg
 from dirigram.lm.mixing import tuned_weights
@@ -64,6 +64,22 @@ def test_files_that_are_not_normalised_come_out_normalised(shared_data):
                 dg.train(["a b", "b"], prior=model),
             ):
                 assert worst_total(result.table) < 1e-4, path.name
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("logp", "backoff"), [(-1, 99), (-400, 0), (-1e29, -1e29), (0, 0), (0, 40)])
+def test_absurd_numbers_come_out_normalised(logp, backoff, tmp_path):
+    source = dg.train(["a b c a b d a b c a"], 6, "kneser-ney")
+    entries = dict.fromkeys(listed(source.words, source.table), (logp, backoff))
+    (tmp_path / "absurd.arpa").write_text(arpa_text(entries, 6))
+    model, text = dg.load(tmp_path / "absurd.arpa"), ["a b c a b a", "b a b c a b b"]
+    for result in (
+        dg.mix([model, dg.train(text, 6, "kneser-ney")], tune=text),
+        model.pruned(1e-4),
+        model.pruned(order=2),
+        dg.train(text, 2, "kneser-ney", prior=model),
+    ):
+        assert worst_total(result.table) < 1e-4
 
 
 def test_tuning_finds_the_share_of_each_source(lines):

@@ -8,6 +8,7 @@ from backoff_oracle import is_closed, listed, logp, worst_total
 
 import dirigram as dg
 from dirigram.ngram.editing import marginals
+from dirigram.ngram.editing.normalising import with_own_probabilities
 from dirigram.ngram.links import suffix_links
 
 
@@ -45,7 +46,8 @@ def test_marginals_are_the_stationary_distribution(toy, monkeypatch):
     model, entries, joint = toy
     monkeypatch.setattr(marginals, "_SETTLING_STEPS", 30)
     expected = [sum(p for whole, p in joint.items() if whole[-len(ngram) :] == ngram) for ngram in entries]
-    found = marginals.marginals(model.table, suffix_links(model.table.trie)).joint
+    links = suffix_links(model.table.trie)
+    found = marginals.marginals(model.table, links, with_own_probabilities(model.table, links)[1]).joint
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 

@@ -12,6 +12,7 @@ from dirigram.text.machine import bytes_between, load_eight, lowest_bit
 from dirigram.text.word_table import find_words
 
 ROUNDING = 1e-4  # some toolkits round the log10 of a probability near 1 to just above 0
+LARGEST_BACKOFF = 100.0  # 99 stands for infinity in some files
 
 _MINUS, _PLUS, _POINT, _ZERO, _E, _I, _N, _F = b"-+.0einf"
 _LOWER_CASE = 32
@@ -34,7 +35,7 @@ def split_fields(data: np.ndarray, order: int) -> tuple[Fields, int, bool]:
 
     Only spaces and tabs separate fields: `lmplz` leaves form feeds and the like inside its words.
     """
-    most = np.count_nonzero(data == NEWLINE)
+    most = int(np.count_nonzero(data == NEWLINE))
     room = min(most, len(data) // (2 * order + 2)) + 1
     fields = Fields(np.empty(room, np.int32), *np.empty((2, room), np.float32), *np.empty((2, room * order), np.int64))
     separators = np.empty(len(data) + 16, np.uint32)
@@ -53,7 +54,7 @@ def explain(line: bytes, order: int) -> str:
         return f"the log probability {quote(fields[0])} is not a finite number"
     if logp > ROUNDING:
         return f"the log probability {quote(fields[0])} is positive, which makes a probability above 1"
-    return f"the back-off {quote(fields[-1])} is not a finite number, or the line has a word too many"
+    return f"the back-off {quote(fields[-1])} is not a finite number up to 100, or the line has a word too many"
 
 
 def quote(text: bytes) -> str:
@@ -174,7 +175,7 @@ def _split(
                 starts[word], ends[word] = start, end
             else:
                 value = _read_number(data, start, end)
-                if math.isnan(value) or field > order + 1 or (field == 0 and value > ROUNDING):
+                if field > order + 1 or not value <= (LARGEST_BACKOFF if field else ROUNDING):
                     break
                 if field == 0:
                     lines[entry], logp[entry], backoff[entry] = line, min(value, 0.0), 0

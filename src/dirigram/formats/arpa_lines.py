@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.cpython.unsafe.numbers import leading_zeros
+from numba.cpython.unsafe import numbers
 
 from dirigram.jit import inlined, intrinsic, kernel, prefetch
 from dirigram.ngram.ids import NEVER
@@ -17,6 +17,8 @@ from dirigram.ngram.table import frozen
 from dirigram.text.encoding import NEWLINE, SPACE, TAB
 from dirigram.text.machine import load_eight
 from dirigram.text.vocabulary import Vocabulary
+
+_leading_zeros: Any = numbers.leading_zeros
 
 _MINUS, _POINT = b"-."
 _ZEROS = np.uint64(0x3030303030303030)
@@ -97,7 +99,7 @@ def _spell_numbers(values: np.ndarray, most: float, low: np.ndarray, high: np.nd
         head, width = head | np.uint64(_POINT) << width, width + byte
         if (units > 0) & (not value > 0):
             head, width = head << byte | np.uint64(_MINUS), width + byte
-        bits = width + np.uint64(71) - leading_zeros(decimals) if decimals else width - byte
+        bits = width + np.uint64(71) - _leading_zeros(decimals) if decimals else width - byte
         low[place] = head | (decimals | _ZEROS) << width
         high[place] = (decimals | _ZEROS) >> (np.uint64(64) - width) | bits >> np.uint64(3) << np.uint64(56)
 

@@ -15,7 +15,7 @@ from dirigram.ngram.ids import BOS, EOS, NEVER, UNK
 from dirigram.ngram.table import Table
 from dirigram.progress import progress
 from dirigram.text.files import read_chunks
-from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary
+from dirigram.text.vocabulary import Vocabulary, VocabularyBuilder
 from dirigram.text.word_table import MISSING
 from dirigram.threads import parallel_map
 
@@ -33,7 +33,8 @@ class _BadLine(Exception):
 
 
 class _Unigrams(NamedTuple):
-    words: list[bytes]
+    words: Vocabulary
+    spelled: Vocabulary  # as the file has them, perhaps with <UNK>
     logp: np.ndarray
     backoff: np.ndarray
 
@@ -53,8 +54,7 @@ class _Reader:
         self.sections, self.counts, self.bar = sections, counts, bar
 
     def read(self) -> tuple[Vocabulary, Table]:
-        words, logp, backoff = self._unigrams()
-        spelled = _vocabulary(words)  # as the file has it, perhaps with <UNK>
+        words, spelled, logp, backoff = self._unigrams()
         try:
             assembly = Assembly(logp, backoff, self.counts[1:])
         except (MemoryError, ValueError):
@@ -66,10 +66,10 @@ class _Reader:
             self.sections.finish()
             table = assembly.table()
         except RepeatedNgram as repeated:
-            ngram = quote(b" ".join(words[word] for word in repeated.ids))
+            ngram = quote(" ".join(map(spelled.word, repeated.ids)).encode())
             problem = f"{ngram} is listed again, after line {repeated.lines[0]}"
             raise self.sections.error(problem, repeated.lines[1]) from None
-        return spelled if words[UNK] == b"<unk>" else _vocabulary([*words[:UNK], b"<unk>", *words[UNK + 1 :]]), table
+        return words, table
 
     def _section(self, order: int, work: Callable[[np.ndarray, Fields], Result]) -> Iterator[tuple[int, Result]]:
         """Run `work` on each run of the section's lines. Yields the number of its first line with the result."""
@@ -103,26 +103,25 @@ class _Reader:
 
     def _unigrams(self) -> _Unigrams:
         """The unigrams by id: the special words, then the others in the order of the file."""
-        lines: dict[bytes, int] = {}
-        values = [np.empty((2, 0), np.float32)]
+        builder, runs = VocabularyBuilder(), [(np.empty(0, np.uint32), np.empty(0, np.int64), *np.empty((2, 0)))]
         for first, (words, fields) in self._section(1, lambda data, fields: (_spellings(data, fields), fields)):
-            for word, line in zip(words, fields.lines.tolist(), strict=True):
-                if lines.setdefault(word, first + line) != first + line:
-                    raise self.sections.error(f"{quote(word)} is listed again, after line {lines[word]}", first + line)
-            values.append(np.stack([fields.logp, fields.backoff]))
-        specials = [word.encode() for word in SPECIAL_WORDS]
-        for marker in specials[BOS], specials[EOS]:
-            if marker not in lines:
-                raise self.sections.error(f"the unigrams end without the sentence marker {marker.decode()}")
-        if specials[UNK] not in lines and b"<UNK>" in lines:
-            specials[UNK] = b"<UNK>"
-        values.append(np.array([[_ABSENT_UNK], [0]], np.float32))
-        words = [*lines, specials[UNK]]
-        places = [words.index(word) for word in specials]
-        by_id = np.concatenate([places, np.delete(np.arange(len(lines) + 1), [*places, len(lines)])])
-        logp, backoff = np.concatenate(values, axis=1)[:, by_id]
+            runs.append((builder.add(words), fields.lines.astype(np.int64) + first, fields.logp, fields.backoff))
+        ids, lines, *values = map(np.concatenate, zip(*runs, strict=True))
+        words, times = builder.build(), np.bincount(ids, minlength=len(builder))
+        for word in np.flatnonzero(times > 1)[:1].tolist():
+            first, again = lines[ids == word][:2]
+            raise self.sections.error(f"{quote(words.word(word).encode())} is listed again, after line {first}", again)
+        for marker in BOS, EOS:
+            if not times[marker]:
+                raise self.sections.error(f"the unigrams end without the sentence marker {words.word(marker)}")
+        logp, backoff = np.full(len(words), _ABSENT_UNK, np.float32), np.zeros(len(words), np.float32)
+        logp[ids], backoff[ids] = values
         logp[BOS] = NEVER
-        return _Unigrams([words[place] for place in by_id.tolist()], logp, backoff)
+        if times[UNK] or (capitals := words.find(["<UNK>"])[0]) == UNK:
+            return _Unigrams(words, words, logp, backoff)
+        others = np.delete(np.arange(len(words)), capitals)
+        by_id = np.where(others == UNK, capitals, others)
+        return _Unigrams(words.select(others), words.select(by_id), logp[by_id], backoff[by_id])
 
     def _ngrams(self, order: int, vocabulary: Vocabulary, assembly: Assembly) -> None:
         address = vocabulary.address
@@ -139,7 +138,7 @@ class _Reader:
         assembly.add_order(self._section(order, attach))
 
 
-def _spellings(data: np.ndarray, fields: Fields) -> list[bytes]:
+def _spellings(data: np.ndarray, fields: Fields) -> Vocabulary:
     text = data.tobytes()
     try:
         text.decode()
@@ -148,8 +147,5 @@ def _spellings(data: np.ndarray, fields: Fields) -> list[bytes]:
         raise _BadLine(text.count(b"\n", 0, error.start), problem) from None
     for line in fields.lines[fields.ends - fields.starts > _LONGEST_WORD]:
         raise _BadLine(line, f"a word is longer than the limit of {_LONGEST_WORD:,} bytes")
-    return [text[start:end] for start, end in zip(fields.starts.tolist(), fields.ends.tolist(), strict=True)]
-
-
-def _vocabulary(words: list[bytes]) -> Vocabulary:
-    return Vocabulary(np.frombuffer(b"".join(words), np.uint8), np.cumsum([0, *map(len, words)]))
+    words_and_gaps = Vocabulary(data, np.column_stack([fields.starts, fields.ends]).ravel())
+    return words_and_gaps.select(np.arange(0, 2 * len(fields.lines), 2))

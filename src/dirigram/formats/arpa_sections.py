@@ -1,6 +1,7 @@
 """The outline of an ARPA file: its header, and the runs of lines under each heading."""
 
 import codecs
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ import numpy as np
 from dirigram.errors import InputError
 from dirigram.formats.arpa_fields import quote
 from dirigram.ngram.ids import MAX_ORDER
-from dirigram.text.files import Chunk, display_name, with_newlines
+from dirigram.text.files import Chunk, display_name, is_plain, with_newlines
 
 CHUNK_BYTES = 2 << 20
 
@@ -27,6 +28,7 @@ class Sections:
         self.line = 1
         self.heading: bytes | None = None  # the one at which the last section ended; None at the end of the file
         self._parts = self._cut(chunks)
+        self._size = os.path.getsize(path) if is_plain(path, "utf-8") else math.inf
 
     def error(self, problem: str, line: int | None = None) -> InputError:
         return InputError(f"{self.name}, line {line or self.line}: {problem}")
@@ -59,6 +61,11 @@ class Sections:
             if len(counts) == MAX_ORDER:
                 raise self.error(f"the order is above the limit of {MAX_ORDER}")
             counts.append(int(declared[2]))
+            if counts[-1] * (2 * len(counts) + 2) > self._size:
+                raise self.error(
+                    f"{counts[-1]:,} {len(counts)}-grams cannot fit in a file of {self._size:,} bytes: "
+                    "the file is truncated, or this count is wrong"
+                )
         if not counts:
             raise self.error("\\data\\ is not followed by 'ngram 1=COUNT'")
         return counts

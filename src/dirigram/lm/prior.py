@@ -69,7 +69,7 @@ def frequency_base(
     if not fixed_vocabulary:
         old_size, words = len(words), united([words, prior.words])
         corpus = corpus.mapped(np.arange(old_size), len(words))
-    base = np.bincount(words.find(prior.words), prior.weights / prior.weights.sum(), len(words))
+    base: np.ndarray = np.bincount(words.find(prior.words), prior.weights / prior.weights.sum(), len(words))
     lacking = base == 0
     lacking[BOS], lacking[EOS], lacking[UNK] = False, False, True
     if not base[UNK]:
@@ -86,7 +86,7 @@ def frequency_base(
 
 def _frequencies(listed: Mapping[Any, Any], tokenizer: Tokenizer) -> Frequencies:
     for word, weight in listed.items():
-        if not (isinstance(weight, Real) and 0 <= weight < math.inf):
+        if not (isinstance(weight, Real) and 0 <= float(weight) < math.inf):
             raise InputError(f"the prior frequency of {word!r:.80} must be a number, 0 or more, not {weight!r:.80}")
     spellings = [token_string(word, tokenizer) for word, weight in listed.items() if weight]
     words = Vocabulary.from_words(spellings)

@@ -14,7 +14,7 @@ import numpy as np
 
 from dirigram.jit import kernel
 from dirigram.ngram.editing.merge import Opinion, Source, merge, values_at
-from dirigram.ngram.editing.normalising import children, linear, own_probabilities
+from dirigram.ngram.editing.normalising import children, linear, with_own_probabilities
 from dirigram.ngram.ids import BOS, UNK
 from dirigram.ngram.links import suffix_links
 from dirigram.ngram.smoothing.rule import log10
@@ -44,7 +44,8 @@ class Evidence:
 
     @classmethod
     def of(cls, source: Source) -> "Evidence":
-        own = own_probabilities(source.table, suffix_links(source.table.trie))
+        table, own = with_own_probabilities(source.table, suffix_links(source.table.trie))
+        source = Source(table, source.to_union, len(source.from_union))
         np.maximum(own, 0, out=own)  # a Katz model can list a word below what backing off would give it
         return cls(source, frozen(own), np.ones(source.table.vocabulary_size, np.float32))
 

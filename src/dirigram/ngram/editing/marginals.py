@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirigram.jit import kernel
-from dirigram.ngram.editing.normalising import children, own_probabilities, power_of_ten, prefetch_suffix
+from dirigram.ngram.editing.normalising import children, power_of_ten, prefetch_suffix
 from dirigram.ngram.table import BOS, EOS, Table, frozen
 from dirigram.progress import progress
 
@@ -22,11 +22,10 @@ class Marginals(NamedTuple):
     joint: np.ndarray  # P(they end in this node's parent, and its word comes next)
 
 
-def marginals(table: Table, links: np.ndarray) -> Marginals:
+def marginals(table: Table, links: np.ndarray, own: np.ndarray) -> Marginals:
     """Start from the unigrams and let the model write on, carrying the probability of every n-gram along."""
     trie, top = table.trie, table.order
     starts = trie.starts.tolist()
-    own = own_probabilities(table, links)
     joint = np.zeros(len(own), np.float32)
     joint[: starts[1]] = own[: starts[1]]
     context = np.zeros(len(table.backoff), np.float32)

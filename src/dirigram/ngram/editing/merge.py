@@ -11,7 +11,7 @@ from dirigram.ngram import links as linking
 from dirigram.ngram.editing.normalising import children, normalised
 from dirigram.ngram.links import each_span, find_children, no_node, parents_of_span, suffix_links
 from dirigram.ngram.rows import trie_from_families, unpack
-from dirigram.ngram.table import UNK, Table, Trie, frozen
+from dirigram.ngram.table import NEVER, UNK, Table, Trie, frozen
 from dirigram.progress import progress
 from dirigram.threads import parallel_map
 
@@ -33,7 +33,7 @@ class Source:
 
     def score(self, ids: np.ndarray) -> np.ndarray:
         """The log10 probability of each token of a text in the ids of the union."""
-        return self.table.score(self.from_union.take(ids))[0] + self.share.take(ids)
+        return np.clip(self.table.score(self.from_union.take(ids))[0], NEVER, 0) + self.share.take(ids)
 
 
 class Opinion(NamedTuple):
@@ -99,9 +99,8 @@ def _opinion(source: Source, contexts: np.ndarray, words: np.ndarray, shorter: n
     table = source.table
     nodes = find_children(table.trie, contexts, source.from_union.take(words))
     listed = values_at(table.logp, nodes) + source.share.take(words)
-    return Opinion(
-        contexts, nodes, np.where(nodes == no_node(table.trie), backoffs_at(table, contexts) + shorter, listed)
-    )
+    logp = np.where(nodes == no_node(table.trie), backoffs_at(table, contexts) + shorter, listed)
+    return Opinion(contexts, nodes, np.minimum(logp, 0, out=logp))  # a file's back-offs can lead above 1
 
 
 def union(tries: Sequence[Trie], to_union: Sequence[np.ndarray], vocabulary_size: int) -> Trie:

@@ -7,16 +7,19 @@ import numpy as np
 
 from dirigram.jit import inlined, kernel, prefetch
 from dirigram.ngram.ids import BOS, NEVER
-from dirigram.ngram.links import each_span
+from dirigram.ngram.links import each_span, spans
 from dirigram.ngram.table import Table, Trie, frozen
+from dirigram.threads import parallel_map
 
 _LN10 = math.log(10)
 _NOISE = 1e-7  # float32 logarithms cannot resolve a smaller remainder of 1
+_SLACK = 0.01  # in a sum of probabilities; some toolkits write only four decimals
 _AHEAD = 24  # nodes between a prefetch and its use
 
 
 def normalised(trie: Trie, logp: np.ndarray, links: np.ndarray) -> Table:
     """The table with these listed probabilities. Where no back-off weight can help, `logp` is rescaled in place."""
+    np.clip(logp, NEVER, 0, out=logp)
     unigrams = logp[: trie.starts[1]]
     unigrams[BOS] = NEVER
     unigrams[BOS + 1 :] -= np.log10(np.sum(linear(unigrams[BOS + 1 :])))
@@ -33,16 +36,27 @@ def linear(logp: np.ndarray) -> np.ndarray:
     return np.exp(values, out=values)
 
 
-def own_probabilities(table: Table, links: np.ndarray) -> np.ndarray:
-    """P(w | u) - backoff(u) P(w | shorter u) for each n-gram: what interpolation keeps for it. For unigrams, P(w)."""
+def with_own_probabilities(table: Table, links: np.ndarray) -> tuple[Table, np.ndarray]:
+    """The table, and P(w | u) - backoff(u) P(w | shorter u) for each n-gram: what interpolation keeps for it.
+
+    That means little unless every context sums to 1, so a table that is far from it is normalised first.
+    """
+    own, proper = _own_probabilities(table, links)
+    if not proper:
+        table = normalised(table.trie, np.array(table.logp), links)
+        own, _ = _own_probabilities(table, links)
+    return table, own
+
+
+def _own_probabilities(table: Table, links: np.ndarray) -> tuple[np.ndarray, bool]:
     trie = table.trie
     own = np.empty(len(trie.word), np.float32)
     own[: trie.starts[1]] = linear(table.logp[: trie.starts[1]])
     own[BOS] = 0
     fill = partial(_fill_own, *map(frozen, (trie.child, links, table.logp, table.backoff)), own)
-    for order in range(1, trie.order):
-        each_span(lambda span: fill(span.start, span.stop), trie, order)
-    return own
+    contexts = (span for order in range(1, trie.order) for span in spans(trie, order))
+    improper = sum(parallel_map(lambda span: fill(span.start, span.stop), contexts))
+    return own, not improper and abs(own[: trie.starts[1]].sum(dtype=np.float64) - 1) < _SLACK
 
 
 @inlined
@@ -84,8 +98,14 @@ def _fit_backoffs(
 @kernel
 def _fill_own(
     child: np.ndarray, links: np.ndarray, logp: np.ndarray, backoff: np.ndarray, own: np.ndarray, first: int, last: int
-) -> None:
+) -> int:
+    """Returns the number of contexts that do not sum to 1."""
+    improper = 0
     for context in range(first, last):
+        total = weight = power_of_ten(backoff[context])
         for node in children(child, context):
             prefetch_suffix(logp, links, node, 0)
-            own[node] = power_of_ten(logp[node]) - power_of_ten(np.float64(backoff[context]) + logp[links[node]])
+            own[node] = power_of_ten(logp[node]) - weight * power_of_ten(logp[links[node]])
+            total += own[node]
+        improper += not abs(total - 1) < _SLACK
+    return improper

@@ -7,7 +7,13 @@ import numpy as np
 
 from dirigram.jit import kernel
 from dirigram.ngram.editing.marginals import Marginals, marginals
-from dirigram.ngram.editing.normalising import children, normalised, power_of_ten, prefetch_suffix
+from dirigram.ngram.editing.normalising import (
+    children,
+    normalised,
+    power_of_ten,
+    prefetch_suffix,
+    with_own_probabilities,
+)
 from dirigram.ngram.editing.refit import refitted
 from dirigram.ngram.links import each_span, suffix_links
 from dirigram.ngram.rows import trie_from_families
@@ -23,7 +29,9 @@ def prune(table: Table, threshold: float, size: int, order: int) -> Table:
     links = suffix_links(trie)
     if threshold == 0 and size >= len(trie.word) and trie.starts[order] == len(trie.word):
         return normalised(_subtrie(trie, np.ones(len(trie.word), bool), order), np.array(table.logp), links)
-    context, joint = marginals(table, links)
+    table, own = with_own_probabilities(table, links)
+    context, joint = marginals(table, links, own)
+    del own
     worth = _worth(table, links, Marginals(context, joint), order)
     del links
     keep = _choose(worth, math.log1p(threshold), size)
