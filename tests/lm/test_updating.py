@@ -176,6 +176,11 @@ def test_a_model_without_full_counts_says_to_use_a_prior(without_counts, files, 
         model.updated(Path("not read.txt"))
 
 
+def test_the_closed_part_of_an_open_vocabulary_is_refused(files):
+    with pytest.raises(dg.InputError, match="part of an open-vocabulary model"):
+        dg.train(files[2], 2, open_vocabulary=True).closed.updated(files[1])
+
+
 def test_an_empty_text_or_too_little_memory_is_refused(files, monkeypatch):
     lm = dg.train(files[2], 3)
     with pytest.raises(dg.InputError, match="no sentences"):

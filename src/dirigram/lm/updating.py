@@ -6,12 +6,14 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.lm.backoff import BackoffModel, Training
+from dirigram.lm.class_training import corpus_neighbours
 from dirigram.lm.classes import ClassModel
 from dirigram.lm.mixing import united
 from dirigram.lm.model import LanguageModel
 from dirigram.lm.open_vocabulary import OpenVocabularyModel, learn_spelling, root_base
-from dirigram.lm.prior import Frequencies, frequency_base
 from dirigram.ngram.adding import add_tries
+from dirigram.ngram.clustering.exchange import extend_classes
+from dirigram.ngram.clustering.traits import spelling_traits
 from dirigram.ngram.estimate import smooth_tally, tally
 from dirigram.ngram.ids import BOS, UNK
 from dirigram.ngram.smoothing.kneser_ney import KneserNey
@@ -35,6 +37,8 @@ def updated(model: LanguageModel, text: Text, *, encoding: str = "utf-8", field:
     if not isinstance(backoff, BackoffModel):
         raise InputError(f"a model of the kind {model.kind!r} cannot be updated")
     training = _training(backoff)
+    if training.base is not None and training.frequencies is None and measure is None:
+        raise InputError("this model is part of an open-vocabulary model, which has its prior; update that model")
     _check_memory(len(backoff.table.logp))
     pieces = split_text(text, model.tokenizer, encoding=encoding, field=field)
 
@@ -48,6 +52,8 @@ def updated(model: LanguageModel, text: Text, *, encoding: str = "utf-8", field:
         if isinstance(measure, Spelling) and not training.fixed_vocabulary:
             measure = learn_spelling(words.select(np.union1d(np.arange(UNK + 1), np.flatnonzero(both.counts))))
         if training.frequencies is not None:
+            from dirigram.lm.prior import Frequencies, frequency_base
+
             frequencies = _padded(training.frequencies, words)
             base = frequency_base(Frequencies(words, frequencies), words, both, True)[-1]
             training = replace(training, base=base, frequencies=frequencies)
@@ -100,10 +106,6 @@ def _with_text(model: BackoffModel, training: Training, words: Vocabulary, corpu
 
 def _with_classes(model: ClassModel, backoff: BackoffModel, corpus: Corpus) -> ClassModel:
     """Old words keep their classes, and new words join the classes that suit them in the new text."""
-    from dirigram.lm.class_training import corpus_neighbours
-    from dirigram.ngram.clustering.exchange import extend_classes
-    from dirigram.ngram.clustering.traits import spelling_traits
-
     class_sets = model.mixture.classes
     if len(backoff.words) > len(model.words):
         neighbours, traits = corpus_neighbours(corpus), spelling_traits(backoff.words.words)

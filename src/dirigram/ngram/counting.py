@@ -24,7 +24,7 @@ class Entries(NamedTuple):
 
     context: np.ndarray  # the prefix's place in the order below; for a bigram, in the shard's range of first words
     word: np.ndarray
-    count: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
     tables: np.ndarray  # distinct left neighbours; the count itself at the top order and after <s>
     left: np.ndarray  # those neighbours, n-gram by n-gram; none at the top order or after <s>
     firsts: np.ndarray  # where the n-grams of each first word start, and where the last ones end
@@ -87,7 +87,7 @@ def _reorder(windows: np.ndarray, items: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def _number_groups(
     items: np.ndarray, parents: np.ndarray, context: np.ndarray, word: np.ndarray, ends: np.ndarray
-) -> int:
+) -> np.int64:
     """Give each group of equal (parent, word) a node, and make it the parent of its items. Returns their number."""
     nodes, previous, one = np.uint64(0), -1, np.uint64(1)
     ends[0] = 0
@@ -103,9 +103,9 @@ def _number_groups(
 @kernel
 def _left_neighbours(
     windows: np.ndarray, items: np.ndarray, nodes: np.ndarray, seen_by: np.ndarray, tables: np.ndarray, left: np.ndarray
-) -> int:
+) -> np.int64:
     """List each node's distinct left neighbours. `seen_by` holds, for each word, 1 + the last node that met it."""
-    used, previous, distinct = np.uint64(0), -1, 0
+    used, previous, distinct = np.uint64(0), np.int64(-1), 0
     for i in range(len(items)):
         neighbour, node = windows[np.uint64(items[i] & ROW_MASK), 0], nodes[i]
         opens, fresh = node != previous, seen_by[neighbour] != node + 1
@@ -120,7 +120,8 @@ def _left_neighbours(
 @kernel
 def _count_repeats(windows: np.ndarray, items: np.ndarray, nodes: np.ndarray, repeats: np.ndarray) -> None:
     """A node's items are in text order. Places are kept modulo 2^32, and so is the distance between two."""
-    column, previous_place, previous_node, count = np.uint64(windows.shape[1] - 1), np.uint32(0), -1, 0
+    column = np.uint64(windows.shape[1] - 1)
+    previous_place, previous_node, count = np.uint32(0), np.int64(-1), 0
     for i in range(len(items)):
         place, node = windows[np.uint64(items[i] & ROW_MASK), column], nodes[i]
         count = select(node == previous_node, count + (np.uint32(place - previous_place) <= NEARBY), np.int64(0))
@@ -128,7 +129,7 @@ def _count_repeats(windows: np.ndarray, items: np.ndarray, nodes: np.ndarray, re
 
 
 @kernel
-def _drop_ended(items: np.ndarray, parents: np.ndarray) -> int:
+def _drop_ended(items: np.ndarray, parents: np.ndarray) -> np.int64:
     kept = np.uint64(0)
     for i in range(len(items)):
         item = items[i]

@@ -23,7 +23,7 @@ class Part(NamedTuple):
 
     context: Stored
     word: Stored
-    count: Stored
+    count: Stored  # type: ignore[assignment]
     tables: Stored
     left: Stored
     firsts: Stored

@@ -25,7 +25,7 @@ class Plan(NamedTuple):
     first_shard: Stored
 
     @property
-    def count(self) -> int:
+    def count(self) -> int:  # type: ignore[override]
         return len(self.cuts) - 1
 
     def router(self) -> Router:

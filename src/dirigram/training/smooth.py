@@ -32,7 +32,7 @@ class Task(NamedTuple):
 class Smoothed(NamedTuple):
     task: Task
     level: Level
-    count: np.ndarray  # whole numbers, which the level's float32 ones are not beyond 2^24
+    count: np.ndarray  # type: ignore[assignment]  # whole numbers, which the level's float32 ones are not beyond 2^24
     repeats: np.ndarray
     listed: np.ndarray | None  # the entries that pass the cut-off, if there is one
     probability: np.ndarray

@@ -50,14 +50,14 @@ def word_traits(count: np.ndarray, repeats: np.ndarray, before: np.ndarray, afte
 
 
 @inlined
-def _trait(traits: np.int32, number: int) -> np.int32:
-    return np.int32(np.int32(traits << 24 - 8 * number) >> 24)
+def _trait(traits: np.int32, number: int) -> np.int8:
+    return np.int8(traits >> 8 * number)
 
 
 @inlined
 def _put(tile: np.ndarray, row: int, first: int, values: tuple[np.float32, ...]) -> None:
     for number in range(len(values)):
-        tile[(first + number) * TILE + row] = values[number]
+        tile[np.uint64((first + number) * TILE + row)] = values[number]
 
 
 @inlined
@@ -79,14 +79,14 @@ def _sum_contexts(
     for row in range(len(contexts)):
         u = np.uint64(contexts[row])
         first, last = np.uint64(start.bounds[u]), np.uint64(start.bounds[u + np.uint64(1)])
-        count = repeats = tables = kept = 0.0
-        covered = log_lower = divergence = f32(0)
+        count = tables = kept = 0.0
+        fresh = covered = log_lower = divergence = f32(0)
         frequency = burstiness = before = after = 0
         for i in range(first, last):
             count += level.count[i]
             tables += level.tables[i]
             kept += start.kept[i]
-            repeats += detail.repeats[i]
+            fresh += level.count[i] - _REPEAT * detail.repeats[i]
             covered += level.lower[i]
             log_lower += _log(level.lower[i])
             divergence += start.kept[i] * (_log(start.kept[i]) - _log(level.lower[i]))
@@ -94,18 +94,19 @@ def _sum_contexts(
             frequency, burstiness = frequency + _trait(word, 0), burstiness + _trait(word, 1)
             before, after = before + _trait(word, 2), after + _trait(word, 3)
         start.total_kept[u], start.total_tables[u] = kept, tables
-        _put(tile, row, 0, (f32(count), f32(repeats), f32(tables), f32(kept)))
+        _put(tile, row, 0, (f32(count), fresh, f32(tables), f32(kept)))
         _put(tile, row, 4, (f32(np.int64(last - first)), covered, log_lower, divergence))
         _put(tile, row, 11, (detail.variety[u], f32(frequency), f32(burstiness), f32(before), f32(after)))
-        traits[row], traits[TILE + row] = detail.traits[detail.last_word[u]], detail.traits[detail.first_word[u]]
+        traits[row] = detail.traits[detail.last_word[u]]
+        traits[np.uint64(TILE + row)] = detail.traits[detail.first_word[u]]
 
 
 @inlined
 def _context_features(tile: np.ndarray, traits: np.ndarray) -> None:
     for row in range(TILE):
-        count, repeats, tables, kept = _get(tile, row, 0)
+        count, fresh, tables, kept = _get(tile, row, 0)
         size, covered, log_lower, divergence = _get(tile, row, 4)
-        each, fresh = f32(1) / size, count - _REPEAT * repeats
+        each = f32(1) / size
         features = (
             _log(tables) * f32(0.5) - f32(1),
             _log(each) * f32(-0.5) - f32(1),

@@ -64,7 +64,8 @@ def forward_tile(weights: np.ndarray, tile: np.ndarray, activity: np.ndarray, ou
         for row in range(TILE):
             sums[row] = bias
         for first in range(0, inputs, _GROUP):
-            group, x = to_fixed_tuple(w[first:], _GROUP), tile[first * TILE :]
+            group: tuple[np.float32, ...] = to_fixed_tuple(w[first:], _GROUP)  # type: ignore[call-arg]
+            x = tile[first * TILE :]
             for row in range(TILE):
                 total = sums[row]
                 for feature in range(_GROUP):

@@ -71,9 +71,9 @@ class PitmanYor(Smoothing):
 
 
 @kernel
-def _select(context: np.ndarray, start: Start, contexts: np.ndarray, entries: np.ndarray) -> tuple[int, int]:
+def _select(context: np.ndarray, start: Start, contexts: np.ndarray, entries: np.ndarray) -> tuple[np.int64, np.int64]:
     """List the contexts that have entries, and the entries that have rivals; scaling any other changes nothing."""
-    used_contexts, used_entries, previous = np.uint64(0), np.uint64(0), -1
+    used_contexts, used_entries, previous = np.uint64(0), np.uint64(0), np.int64(-1)
     for i in range(len(context)):
         u, seen = np.int64(context[i]), start.kept[i] > 0
         contexts[used_contexts], entries[used_entries] = u, i

@@ -31,7 +31,7 @@ class Level(NamedTuple):
     contexts: int
     context: np.ndarray  # uint32, ascending: each entry's context, counted from 0
     word: np.ndarray
-    count: np.ndarray  # occurrences
+    count: np.ndarray  # type: ignore[assignment]  # occurrences
     tables: np.ndarray  # distinct left neighbours; the count itself at the top order and after <s>
     lower: np.ndarray  # the entry's probability under the shorter context
     detail: Detail | None = None
