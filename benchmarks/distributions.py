@@ -41,6 +41,29 @@ def densities(rows, clock, alpha=ALPHA, n=100, target=2, note=""):
         compare(name + note, clock(partial(theirs, their_data)), clock(partial(ours, our_data)), target)
 
 
+def further_densities(rows):
+    """Parameters that differ from row to row, and two outcomes."""
+    alpha = random.uniform(0.5, 5, (rows, 10))
+    p = random.dirichlet(ALPHA, rows)
+    counts, x = random.multinomial(100, p), p[:, 0].copy()
+    for name, theirs, ours, parameters, data in [
+        ("multinomial, a p for each row", stats.multinomial, dg.Multinomial, (100, p), counts),
+        (
+            "Dirichlet-multinomial, an α for each row",
+            stats.dirichlet_multinomial,
+            dg.DirichletMultinomial,
+            (alpha, 100),
+            counts,
+        ),
+        ("binomial", stats.binom, dg.Binomial, (100, 0.3), counts[:, 0].copy()),
+        ("beta", stats.beta, dg.Beta, (2, 3), x),
+    ]:
+        method = "logpdf" if data is x else "logpmf"
+        calls = [partial(getattr(kind(*parameters), method), data) for kind in (theirs, ours)]
+        np.testing.assert_allclose(calls[1](), calls[0](), atol=1e-6)
+        compare(name, *map(best_time, calls))
+
+
 def draws(size, clock):
     n = 100
     for name, theirs, ours in [
@@ -63,6 +86,7 @@ def main():
     header(f"Log density of {ROWS:,} ten-outcome rows, against SciPy", *COLUMNS)
     densities(ROWS, best_time)
     densities(ROWS, best_time, 1e5 * ALPHA, 10**6, None, ", Σα and n of 1e6 or more")
+    further_densities(ROWS)
     header("Log density of one point, against SciPy", *COLUMNS)
     densities(None, per_call)
 
@@ -70,8 +94,14 @@ def main():
     draws(ROWS, best_time)
     header("One draw, against NumPy", *COLUMNS)
     draws(None, per_call)
-    theirs, ours = (partial(d.rvs, random_state=random) for d in (stats.dirichlet(ALPHA), dg.Dirichlet(ALPHA)))
-    compare("Dirichlet, against SciPy", per_call(theirs), per_call(ours), 1)
+    header("One draw, against SciPy", *COLUMNS)
+    for name, *pair in [
+        ("Dirichlet", stats.dirichlet(ALPHA), dg.Dirichlet(ALPHA)),
+        ("multinomial", stats.multinomial(100, P), dg.Multinomial(100, P)),
+        ("beta", stats.beta(2, 3), dg.Beta(2, 3)),
+        ("binomial", stats.binom(100, 0.3), dg.Binomial(100, 0.3)),
+    ]:
+        compare(name, *(per_call(partial(distribution.rvs, random_state=random)) for distribution in pair), 1)
 
     header("Fit to proportions, against dirichlet.mle", *COLUMNS)
     for rows in 100, ROWS // 100:

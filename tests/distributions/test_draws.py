@@ -42,6 +42,15 @@ def test_dirichlet_draws_have_beta_marginals(alpha, log):
         assert stats.kstest(column, "uniform").pvalue > LEVEL
 
 
+@pytest.mark.parametrize("alpha", [[0.003, 0.006], [0.02, 0.01], [[0.001, 0.002], [3, 0.01]]])
+def test_sparse_draws_have_the_tails_of_their_marginals(alpha):
+    edges = [0, 1e-200, 1e-80, 1e-40, 1e-10, 0.5]
+    draws = dg.Dirichlet(alpha).rvs(20_000, random_state=3)[..., 1].reshape(20_000, -1)
+    for column, (a, b) in zip(draws.T, np.reshape(alpha, (-1, 2)), strict=True):
+        expected = 20_000 * np.diff(stats.beta(b, a).cdf([*edges, 1]))
+        assert stats.chisquare(np.histogram(column, [*edges, 1])[0], expected).pvalue > LEVEL
+
+
 def test_beta_and_batched_categorical_draws():
     assert stats.kstest(dg.Beta(2, 0.7).rvs(3000, random_state=0), stats.beta(2, 0.7).cdf).pvalue > LEVEL
     p = np.array([[0.2, 0.3, 0.5], [0.7, 0.2, 0.1]])

@@ -16,10 +16,14 @@ Size = int | tuple[int, ...] | None
 Shape = tuple[int, ...]
 
 UNDERFLOW_BELOW = 0.1  # a gamma variable of a smaller shape may be zero as a double
+FAINT = 1e-40  # a larger total leaves the smallest shares nearly the whole range of a double
+ALWAYS_FAINT_BELOW = 0.002  # with a smaller α, most totals are faint
 
 
 def generator(random_state: Seed) -> np.random.Generator:
     """The generator that a `random_state` argument stands for."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(2**32, size=4, dtype=np.uint32))
     try:
@@ -54,8 +58,7 @@ def draw_rows(
     `width` is the numbers that one draw takes, if that is not one for each outcome.
     """
     random = generator(random_state)
-    full = (*shape, width or parameters[0].shape[-1])
-    if not shape or math.prod(full) <= 2 * BLOCK:
+    if not shape or math.prod(full := (*shape, width or parameters[0].shape[-1])) <= 2 * BLOCK:
         return draw(random, shape, *parameters)
     entropy = random.integers(2**63, size=2).tolist()
 
@@ -89,7 +92,13 @@ def dirichlet_draws(random: np.random.Generator, shape: Shape, alpha: np.ndarray
     """Dirichlet draws."""
     if alpha.ndim == 1 and highest(alpha) >= UNDERFLOW_BELOW:
         return random.dirichlet(alpha, shape)
-    weights = np.exp(log_gamma_draws(random, shape, alpha))
+    if highest(alpha) < ALWAYS_FAINT_BELOW or not shape:
+        weights = np.exp(log_gamma_draws(random, shape, alpha))
+    else:  # the shares are independent of their total, so rows whose total is faint can be drawn again
+        weights = random.standard_gamma(alpha, (*shape, alpha.shape[-1]))
+        faint = row_sum(weights) < FAINT
+        again = np.broadcast_to(alpha, weights.shape)[faint]
+        weights[faint] = np.exp(log_gamma_draws(random, again.shape[:-1], again))
     return weights / row_sum(weights)[..., None]
 
 

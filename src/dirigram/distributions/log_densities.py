@@ -31,10 +31,17 @@ def log_powers(alpha: np.ndarray, x: np.ndarray, log_x: np.ndarray, large: bool)
     return total * excess(x) - row_sum(deviance(alpha, total[..., None], x, log_x) + log_x)
 
 
+def log_factorial(counts: np.ndarray) -> np.ndarray:
+    """log k! of integers. Many small ones are looked up in a table."""
+    if counts.size > 256 and 4 * (highest := counts.max()) < counts.size:
+        return log_factorial(np.arange(highest + 1)).take(counts)
+    return gammaln(counts + 1.0)
+
+
 def poisson_term(counts: np.ndarray, p: np.ndarray, n: np.ndarray | None = None) -> np.ndarray:
     """log(p^k / k!). Given the large total n, the shifted form: the log mass of a Poisson with mean n · p."""
     if n is None:
-        return xlogy(counts, p) - gammaln(counts + 1.0)
+        return xlogy(counts, p) - log_factorial(counts)
     return -factorial_remainder(counts) - deviance(counts, n, p)
 
 
@@ -43,7 +50,7 @@ def negative_binomial_term(
 ) -> np.ndarray:
     """log(Γ(α + k) / (Γ(α) k!)). Given the large totals, the log mass of a negative binomial with mean n · α / Σα."""
     if n is None or total is None:
-        return gammaln(alpha + counts) - gammaln(alpha) - gammaln(counts + 1.0)
+        return gammaln(alpha + counts) - gammaln(alpha) - log_factorial(counts)
     scale = (alpha + counts) / (total + n)
     remainders = gamma_remainder(alpha + counts) - gamma_remainder(alpha) - factorial_remainder(counts)
     return remainders - deviance(alpha, scale, total) - deviance(counts, scale, n)
