@@ -46,7 +46,8 @@ def simplex(dirichlet: Dirichlet, ax: Axes | None = None) -> Axes:
     log_density = dirichlet.logpdf((grid + 0.25) / (SIMPLEX_STEPS + 0.75))  # just inside: the edges may be infinite
     ceiling = np.quantile(log_density, 0.9) if dirichlet.alpha.min() < 1 else log_density.max()
     height = np.exp(np.minimum(log_density - ceiling, 0))
-    ax.tricontourf(*(grid @ CORNERS / SIMPLEX_STEPS).T, height, levels=np.linspace(0, 1.001, 14), cmap="Blues")
+    x, y = (grid @ CORNERS / SIMPLEX_STEPS).T
+    ax.tricontourf(x, y, height, levels=np.linspace(0, 1.001, 14), cmap="Blues")
     ax.fill(*CORNERS.T, fill=False, edgecolor="0.3")
     for corner, name, lift in zip(CORNERS, _names(dirichlet), (-0.06, -0.06, 0.05), strict=True):
         ax.text(corner[0], corner[1] + lift, name, ha="center", va="center", **LITERAL)
@@ -182,8 +183,8 @@ def _several(items: Any, kind: type) -> list[Any]:
     return several
 
 
-def _single(distribution: Any, kind: type) -> Any:
-    if not isinstance(distribution, kind) or getattr(distribution, "batch_shape", ()):
+def _single(distribution: Any, kind: type[Beta] | type[Dirichlet]) -> Any:
+    if not isinstance(distribution, kind) or distribution.batch_shape:
         raise InputError(f"this picture needs one {kind.__name__} at a time; found {distribution!r:.80}")
     return distribution
 

@@ -1,5 +1,6 @@
 """The ``dirigram`` command. Commands import the library only when they run, so that ``--help`` is quick."""
 
+import atexit
 import errno
 import gc
 import os
@@ -7,6 +8,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -92,6 +94,14 @@ def _interrupt(number: int, frame: Any) -> NoReturn:
     raise KeyboardInterrupt(number)
 
 
+def _leave(status: int) -> NoReturn:
+    """End the process without freeing each object. Output that cannot be written has been reported already."""
+    for stream in sys.stdout, sys.stderr:
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)
+
+
 def main() -> NoReturn:
     """The entry point: `run`, with the settings that belong to a whole process."""
     for number in _STOP_SIGNALS:
@@ -104,10 +114,9 @@ def main() -> NoReturn:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # The work has threads of its own. OpenBLAS would start one for each core, and they spin for 0.1 s at import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Importing Numba makes many objects and no garbage; collecting them, also at exit, is a good part of a short run.
+    # Importing Numba makes many objects and no garbage; collecting them is a good part of a short run.
     gc.set_threshold(200_000)
+    status = 1
+    atexit.register(lambda: _leave(status))  # the first registered runs last, when the libraries have cleaned up
     status = run(sys.argv[1:])
-    if status:  # output that could not be written would be tried, and reported, again at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    gc.freeze()
     sys.exit(status)

@@ -146,7 +146,7 @@ class HierarchicalBeta(FirstOfTwo):
         x, parameters = self.joint.base[:1], None
         for (weights, strength, _), scale in zip(self.joint.tiers, self.joint._moments[2], strict=True):
             if parameters is not None:
-                x = np.sort(beta_quantile(*parameters, spread))
+                x = np.sort(beta_quantile(parameters[0], parameters[1], spread))
             parameters = np.maximum(scale[0] * (weights[:, None] + strength * np.stack([x, 1 - x])), SMALLEST)
         assert parameters is not None
         return parameters

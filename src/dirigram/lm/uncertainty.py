@@ -6,6 +6,7 @@ counts say how many observations the total is worth. Each suffix of a context is
 
 import math
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Posteriors:
 
     def __init__(self, model: LanguageModel) -> None:
         closed = getattr(model, "closed", model)
-        backoff: BackoffModel = getattr(closed, "backoff", closed)
+        backoff = cast(BackoffModel, getattr(closed, "backoff", None) or closed)
         if backoff.training is None or not backoff.training.counts:
             raise InputError(
                 "credible intervals need the training counts, which a model lacks if it is read from ARPA, mixed, "
@@ -89,7 +90,7 @@ class Posteriors:
         else:
             longer = self._longer_ngrams(context)
             total = max(len(longer), 1) + (alpha or 0)
-            if alpha:
+            if self._concentration:
                 error = self._table_error(longer, mean, total, self._concentration[len(context) + 1])
         if context:
             words = trie.word[entries] - 1

@@ -17,7 +17,7 @@ from dirigram.text.sentences import Sentence
 
 _ENDINGS = (".jsonl", ".ndjson", ".json")
 _RULE = "JSON Lines has one object on each line"
-_FIRST_LINE = re.compile(rb"(?:\s|\xef\xbb\xbf)*+([^\r\n]*)")
+_FIRST_LINE = re.compile(rb"(?:\s|\xef\xbb\xbf)*+(\{[^\r\n]*|.?)")  # only its first byte, unless it may be a record
 
 
 def holds_records(path: FilePath, chunk: Chunk, field: str) -> bool | None:
