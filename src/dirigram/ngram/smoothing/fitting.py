@@ -18,7 +18,6 @@ _OWN_RATE = 0.3  # an order's own weights move this much slower than those that 
 _DECAY = 0.02
 _STEPS = 3.5  # for the square root of the number of tokens
 _FEWEST_TOKENS = 600
-_AHEAD = 12
 
 
 class Sample(NamedTuple):
@@ -41,7 +40,7 @@ class _Learner:
         self.rates[:, -1, -1] = 0  # the linear unit's output weight stays 1
         self.sharing = np.ones((orders, 1, 1), np.float32)
         self.batch = Batch.blank(orders, rows, inputs)
-        self.sources = np.zeros((orders, rows + _AHEAD), np.int64)  # the stored row behind each row of the batch
+        self.sources = np.zeros((orders, rows), np.int64)  # the stored row behind each row of the batch
         self._combine()
 
     def _combine(self) -> None:
@@ -84,6 +83,7 @@ def fit_networks(rule: PitmanYor, sample: Sample, cases: Cases, steps: int, lear
         tokens, queue = queue[:_TOKENS], queue[_TOKENS:]
         part = Sample(*(column.take(tokens, axis=0) for column in sample))
         _list_rows(part.case, first_rival, contexts.sources, contexts.batch.rows, entries.sources, entries.batch.rows)
+        _prefetch_cases(part.case, cases, first_rival)
         contexts.predict(cases.context_features)
         entries.predict(cases.rival_features)
         _slopes(part, cases, first_rival, *outputs, np.zeros((2, len(scratch[0])), np.int64), scratch)
@@ -116,10 +116,24 @@ def _list_rows(
 
 
 @kernel(_nrt=False)
+def _prefetch_cases(case_of: np.ndarray, cases: Cases, first_rival: np.ndarray) -> None:
+    """All that a step will read, so that its cache misses overlap."""
+    for token in range(len(case_of)):
+        for order in range(case_of.shape[1]):
+            case = max(case_of[token, order], 0)
+            prefetch(cases.context_features, case * cases.context_features.shape[1])
+            prefetch(cases.rival_features, first_rival[case] * cases.rival_features.shape[1])
+            prefetch(cases.rival_features, first_rival[case + 1] * cases.rival_features.shape[1] - 1)
+            prefetch(cases.odds, case)
+            prefetch(cases.share, case)
+            prefetch(cases.rivals, case)
+            prefetch(cases.rival_weight, first_rival[case])
+
+
+@kernel(_nrt=False)
 def _gather(features: np.ndarray, sources: np.ndarray, batch: Batch) -> None:
     for order in range(len(sources)):
         for row in range(batch.rows[order]):
-            prefetch(features, sources[order, row + _AHEAD] * features.shape[1])
             source = features[np.uint64(sources[order, row])]
             column = batch.features[order, row // TILE, row % TILE :]
             for feature in range(len(source)):
