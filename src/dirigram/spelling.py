@@ -70,6 +70,27 @@ class Alphabet:
         return chr(rank + np.searchsorted(self._taken - np.arange(len(self._taken)), rank, side="right"))
 
 
+class AnyCharacter(Discrete):
+    """The base measure where each token is one character: all are equally likely."""
+
+    def __init__(self) -> None:
+        self._alphabet = Alphabet(_NOT_IN_WORDS)
+
+    def logpmf(self, word: str, /) -> float:
+        return -math.log(self._alphabet.others) if len(word) == 1 else -math.inf
+
+    def rvs(self, size: int | None = None, random_state: Seed = None) -> Any:
+        random = generator(random_state)
+        return self._alphabet.character(UNK, random) if size is None else [self.rvs(None, random) for _ in range(size)]
+
+    def to_tree(self) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self:
+        return cls()
+
+
 class Spelling(Discrete):
     """A base measure over words. It is learned from word types, because new words resemble rare ones."""
 

@@ -29,6 +29,15 @@ def test_all_strings_sum_to_one(smoothing):
     assert 0.998 < copies @ 10**logp + lm.prob("</s>", "a") < 1 + 1e-5  # the longer strings have the rest
 
 
+def test_all_characters_sum_to_one(tmp_path):
+    dg.train(["ab a", "ba"], 2, tokenizer="chars", open_vocabulary=True, output=tmp_path / "m.dgm")
+    lm = dg.load(tmp_path / "m.dgm").updated(["c"])
+    unseen = 0x110000 - 2048 - 6 - 4  # all code points but surrogates, ASCII whitespace and those seen
+    seen = sum(lm.prob(token, "a") for token in ["a", "b", "c", " ", "</s>"])
+    assert seen + unseen * lm.prob("é", "a") == pytest.approx(1, 1e-5)
+    assert set("".join(lm.sample(100, seed=0))) > set("abc ")
+
+
 def test_a_markov_chain_is_the_root_base():
     lm = dg.train(["ab b"], 2, "dirichlet", concentration=[math.inf, 10], prior=CHAIN)
     assert lm.prob("aab", "ab") == pytest.approx(0.06 / 11, rel=1e-5)

@@ -15,13 +15,14 @@ from dirigram.lm.model import NO_ARPA_OPEN, FilePath, LanguageModel
 from dirigram.ngram.ids import BOS, EOS, UNK
 from dirigram.ngram.smoothing.kneser_ney import KneserNey
 from dirigram.processes.markov_chain import MarkovChain
-from dirigram.spelling import Spelling
+from dirigram.spelling import AnyCharacter, Spelling
 from dirigram.text.sentences import token_string
+from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary
 from dirigram.threads import parallel_map
 from dirigram.training.corpus import Corpus, end_share
 
-_SAVED_MEASURES: dict[str, Any] = {"spelling": Spelling, "markov-chain": MarkovChain}
+_SAVED_MEASURES: dict[str, Any] = {"spelling": Spelling, "any-character": AnyCharacter, "markov-chain": MarkovChain}
 _SPELLING_ORDER = 8
 _KNOWN_SHARE = 0.01
 _BATCH = 1 << 14  # words spelled at a time
@@ -33,6 +34,11 @@ def learn_spelling(words: Vocabulary) -> Spelling:
     if len(words) == len(SPECIAL_WORDS):
         raise InputError("an open vocabulary learns spelling from the text's words, and it has none but <unk>")
     return Spelling.train(words.words[UNK + 1 :], _SPELLING_ORDER, KneserNey())
+
+
+def default_measure(words: Vocabulary, tokenizer: Tokenizer) -> BaseMeasure:
+    """A spelling model would waste a character model's probability on strings that are never a token."""
+    return AnyCharacter() if tokenizer.name == "chars" else learn_spelling(words)
 
 
 def _saved_name(measure: BaseMeasure) -> str:

@@ -87,7 +87,7 @@ def train(
     with open_workspace(memory, temp_dir, client) as workspace:
         words, corpus = read_corpus(pieces, workspace, text_size(text))
         if is_open and measure is None:
-            measure = opening.learn_spelling(words)
+            measure = opening.default_measure(words, splitter)
         if fixed is not None:
             words, corpus = fix_vocabulary(words, corpus, fixed)
         base = weights = held_out = held_out_text = None
