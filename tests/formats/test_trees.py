@@ -68,6 +68,7 @@ def test_depth_limit():
     tree = Tree.fromstring(text)
     assert str(tree.stripped()) == text
     assert tree.draw().count("S") == 499
+    assert str(pickle.loads(pickle.dumps(tree))) == text
     with pytest.raises(InputError, match="nested"):
         Tree.fromstring(f"(S {text})")
 

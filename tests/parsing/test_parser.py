@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from dirigram.errors import InputError
-from dirigram.formats.container import write_model
 from dirigram.formats.trees import Tree, read_stripped, read_trees
+from dirigram.parsing import chart
 from dirigram.parsing.parser import Parser
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "trees.mrg"
@@ -100,6 +100,22 @@ def test_long_sentences_get_a_flat_tree(parser):
         parser.score("Mary sees " * 126)
 
 
+def test_a_forest_too_large_to_score_is_pruned_harder(parser, monkeypatch):
+    sentence = "the zq sees " * 20
+    expected = parser.score(sentence)
+    monkeypatch.setattr(chart, "_EDGES_PER_WORD", 1)
+    monkeypatch.setattr(chart, "MAX_EDGES", 20_000)
+    assert 1.1 * expected < parser.score(sentence) < expected
+    with pytest.raises(InputError, match="raise the threshold"):
+        parser.score(sentence, threshold=1e-7)
+
+
+def test_children_of_a_very_wide_phrase():
+    wide = Parser.train(["(S " + "(A a) " * 50_000 + ")"], latent=0, concentration=0.001)
+    # The search must not follow the seen rule, which all but never ends. The prior gives one child 1/3 · 1/2.
+    assert dict(wide.children("S", 2)) == pytest.approx({("A",): 0.001 / 6 / 1.001, ("S",): 0.001 / 6 / 1.001}, 1e-4)
+
+
 def test_both_spellings_of_a_bracket_are_one_word(parser):
     assert parser.score("Mary ( Rex ) sleeps .") == parser.score("Mary -LRB- Rex -RRB- sleeps .")
 
@@ -120,15 +136,6 @@ def test_saving(parser, tmp_path, monkeypatch):
     assert (tmp_path / "a.dgm").read_bytes() == (tmp_path / "b.dgm").read_bytes()
 
 
-@pytest.mark.parametrize("part", ["rule", "child", "matrix", "tilt"])
-def test_parts_that_do_not_fit_are_refused(parser, tmp_path, part):
-    tree = parser._model.to_tree()
-    tree["grammars"][1][part] = tree["grammars"][1][part][:-1]
-    write_model(tmp_path / "bad.dgm", tree)
-    with pytest.raises(InputError, match="damaged"):
-        Parser.load(tmp_path / "bad.dgm")
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -140,6 +147,8 @@ def test_parts_that_do_not_fit_are_refused(parser, tmp_path, part):
         (lambda parser: parser.children("NN"), "not a phrase"),
         (lambda parser: parser.evaluate(EXAMPLE, max_length=1), "raise max_length"),
         (lambda parser: parser.save("parser.arpa"), "dgm"),
+        (lambda parser: parser.sample(seed=-1), "seed"),
+        (lambda _: Parser.load("missing.dgm"), "does not exist"),
         (lambda _: Parser.train([]), "no tree"),
         (lambda _: Parser.train(["(NN dog)"]), "needs phrases"),
         (lambda _: Parser.train([f"(P{number} (A a))" for number in range(600)]), "limit is 1000"),

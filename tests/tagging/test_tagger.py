@@ -5,6 +5,7 @@ import json
 import pickle
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -61,6 +62,17 @@ def test_long_and_odd_input_does_not_underflow(tagger):
     words = ["The", "x" * 60_000, "saw", "語\0\ud800", "<s>", "<unk>", "."] + ["the", "cat"] * 1000
     assert tags(tagger.tag(words)[-2:]) == "DET NOUN"
     np.testing.assert_allclose(tagger.posteriors(words).sum(axis=1), 1)
+
+
+def test_exact_posteriors_keep_no_cube_for_each_word():
+    tagger = dg.Tagger.train([[(f"w{chr(0x4E00 + number)}", f"T{number}") for number in range(30)]])
+    tagger.posteriors("a", exact=True)
+    tracemalloc.start()
+    posteriors = tagger.posteriors(["a"] * 300, exact=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(posteriors.sum(axis=1), 1)
+    assert peak < 4 * 300 * 30**2 * 8
 
 
 def test_one_word_is_a_treebank():

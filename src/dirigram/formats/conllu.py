@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from sys import intern
 
 from dirigram.errors import InputError
 
@@ -76,22 +77,26 @@ def read_batches(runs: Iterable[list[str]], source: str) -> Iterator[list[Senten
         yield batch
 
 
-def read_tagged(runs: Iterable[list[str]], source: str, column: str) -> list[list[tuple[str, str]]]:
-    """The (word, tag) pairs of each sentence. Treebanks leave some words without XPOS, so there "_" is a tag."""
-    at = TAG_COLUMNS[column]
-    tagged = []
+def read_columns(runs: Iterable[list[str]], source: str, column: str) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
+    """The words and the tags of each sentence. Treebanks leave some words without XPOS, so there "_" is a tag."""
+    at, missing = TAG_COLUMNS[column], {"", "_"} if column == "upos" else {""}
+    seen: set[str] = set()
     for sentence in chain.from_iterable(read_batches(runs, source)):
-        pairs = [(fields[_FORM], fields[at].strip(" ")) for fields in sentence.rows.values()]
-        for place, (word, tag) in zip(sentence.rows, pairs, strict=True):
-            if not tag or (tag == "_" and column == "upos"):
-                raise InputError(
-                    f"{source}, line {sentence.first_line + place}: {word[:60]!r} has no {column.upper()} tag; "
-                    "--column (column=) chooses between upos and xpos"
-                )
-        if pairs:
-            tagged.append(pairs)
-    if not tagged:
+        tags = [intern(fields[at].strip(" ")) for fields in sentence.rows.values()]
+        if not missing.isdisjoint(tags):
+            place = next(place for place, tag in zip(sentence.rows, tags, strict=True) if tag in missing)
+            raise InputError(
+                f"{source}, line {sentence.first_line + place}: {sentence.rows[place][_FORM][:60]!r} has no "
+                f"{column.upper()} tag; --column (column=) chooses between upos and xpos"
+            )
+        seen.update(tags)
+        yield tuple(map(intern, sentence.words)), tags
+    if not seen:
         raise InputError(f"{source} holds no sentences")
-    if all(tag == "_" for pairs in tagged for _, tag in pairs):
+    if seen == {"_"}:
         raise InputError(f"{source} has no XPOS tags; use --column upos (column='upos')")
-    return tagged
+
+
+def read_tagged(runs: Iterable[list[str]], source: str, column: str) -> list[list[tuple[str, str]]]:
+    """The (word, tag) pairs of each sentence, as NLTK's taggers take them."""
+    return [list(zip(*columns, strict=True)) for columns in read_columns(runs, source, column)]

@@ -65,7 +65,9 @@ def draw_text(tree: Tree) -> str:
                 grid[row][child.centre] = "│"
         if len(box.children) > 1:
             bar, feet = grid[2 * box.row - 1], [child.centre for child in box.children]
-            bar[feet[0] : feet[-1] + 1] = ["┌", *("┬" if x in feet else "─" for x in range(feet[0] + 1, feet[-1])), "┐"]
+            bar[feet[0] : feet[-1] + 1] = ["┌", *"─" * (feet[-1] - feet[0] - 1), "┐"]
+            for foot in feet[1:-1]:
+                bar[foot] = "┬"
             bar[box.centre] = "┼" if box.centre in feet else "┴"
     return "\n".join("".join(row).rstrip() for row in reversed(grid))
 

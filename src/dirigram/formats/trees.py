@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from dirigram.errors import InputError
@@ -45,12 +46,12 @@ class Tree(NamedTuple):
         while pending:
             node = pending.pop()
             yield node
-            if not node.is_tag:
-                pending.extend(node.children[::-1])
+            if not isinstance(node.children[0], str):
+                pending += node.children[::-1]
 
     def pos(self) -> list[tuple[str, str]]:
         """The words with their tags."""
-        return [(node.children[0], node.label) for node in self.subtrees() if node.is_tag]
+        return [(node.children[0], node.label) for node in self.subtrees() if isinstance(node.children[0], str)]
 
     def leaves(self) -> list[str]:
         return [word for word, _ in self.pos()]
@@ -59,14 +60,16 @@ class Tree(NamedTuple):
         """Call `combine(node, its subtrees' values)` bottom-up and left to right, without recursion."""
         nodes, pending = [], [self]
         while pending:
-            node = pending.pop()
-            width = 0 if node.is_tag else len(node.children)
-            nodes.append((node, width))
-            pending.extend(node.children[:width])
+            nodes.append(node := pending.pop())
+            if not isinstance(node.children[0], str):
+                pending += node.children
         values: list[Value] = []
-        for node, width in reversed(nodes):
-            first = len(values) - width
-            values[first:] = [combine(node, values[first:])]
+        for node in reversed(nodes):
+            if isinstance(node.children[0], str):
+                values.append(combine(node, []))
+            else:
+                first = -len(node.children)
+                values[first:] = [combine(node, values[first:])]
         return values[0]
 
     def stripped(self) -> Tree | None:
@@ -93,6 +96,19 @@ class Tree(NamedTuple):
 
     def __repr__(self) -> str:
         return f"Tree.fromstring({str(self)!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As a flat list, since pickle would recurse too far into a deep tree."""
+        nodes = [(node.label, node.children[0] if node.is_tag else len(node.children)) for node in self.subtrees()]
+        return _unflatten, (nodes,)
+
+
+def _unflatten(nodes: list[tuple[str, str | int]]) -> Tree:
+    """From each node's label with its word or its number of children, parents first."""
+    built: list[Tree] = []
+    for label, below in reversed(nodes):
+        built.append(Tree(label, (below,) if isinstance(below, str) else tuple(built.pop() for _ in range(below))))
+    return built[0]
 
 
 Treebank = str | os.PathLike[str] | Iterable[Any]
@@ -130,11 +146,22 @@ def _escape(word: str) -> str:
     return word + " " if word.endswith("\\") else word  # NLTK takes `\)` for part of a word
 
 
+@lru_cache(1 << 14)
+def _tagged_word(tag: str, word: str) -> Tree:
+    """Trees share their frequent leaves, which spares memory and the garbage collector's time."""
+    return Tree(tag, (unescape(word),))
+
+
+@lru_cache(1 << 10)
+def _category(label: str) -> str:
+    return _CATEGORY.findall(label)[0]
+
+
 def _strip(node: Tree, parts: list[Tree | None]) -> Tree | None:
     if not parts:
         return None if node.label == TRACE else node
-    kept = tuple(part for part in parts if part)
-    return Tree(_CATEGORY.findall(node.label)[0], kept) if kept else None
+    kept = tuple(filter(None, parts))
+    return Tree(_category(node.label), kept) if kept else None
 
 
 def _parse(lines: Iterable[str], source: str) -> Iterator[Tree]:
@@ -156,7 +183,7 @@ def _parse(lines: Iterable[str], source: str) -> Iterator[Tree]:
                 elif token and token != ")":
                     stack[-1].append(token)
                 else:
-                    node = Tree(tag, (unescape(word),)) if tag else _close(stack.pop(), outermost=not stack)
+                    node = _tagged_word(tag, word) if tag else _close(stack.pop(), outermost=not stack)
                     if stack:
                         stack[-1].append(node)
                     else:

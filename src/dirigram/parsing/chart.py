@@ -9,6 +9,7 @@ from dirigram.parsing.backbone import Backbone
 from dirigram.parsing.forest import NO_CHILD, START, Forest
 
 MAX_EDGES = 2_000_000
+_EDGES_PER_WORD = 2000  # room for nearly every forest
 
 
 class PlainRules(NamedTuple):
@@ -59,7 +60,7 @@ def filled_chart(rules: PlainRules, tags: np.ndarray) -> Chart:
 def likely_forest(rules: PlainRules, chart: Chart, threshold: float) -> Forest | None:
     """The edges whose posterior reaches `threshold`, or None if there are over MAX_EDGES. They always hold a tree."""
     length, _, symbols = chart.inside.shape
-    for room in (length * 2000, MAX_EDGES):
+    for room in (length * _EDGES_PER_WORD, MAX_EDGES):
         edges = np.empty((room, 4), np.int32)
         count = _descend(rules, chart, float(threshold), np.zeros(chart.inside.shape), edges, np.empty((2, symbols)))
         if count >= 0:

@@ -13,9 +13,10 @@ from dirigram.parsing.model import Grammar, Model
 
 MAX_LENGTH = 250
 FLAT = "FLAT"
+_SCORING_THRESHOLD = 1e-7
 _SECOND_PRUNING = 10  # the first grammar's posteriors are sharper than the plain one's, and prune harder
 _SMALLEST_POSTERIOR = 1e-12  # no one grammar may veto an edge
-_TAG_PRUNING = 0.1
+_TAG_PRUNING = 0.1  # times the threshold
 _SMALLEST_TAG = 1e-30  # relative to the word's best tag; float32 still holds it
 
 
@@ -30,14 +31,18 @@ class Decoder:
         parts = np.split(logp, np.cumsum([len(words) for words in sentences[:-1]], dtype=int))
         return [self._parse(*sentence, threshold) for sentence in zip(sentences, forms, parts, strict=True)]
 
-    def log_probability(self, words: Sequence[str], grammars: Sequence[Grammar], threshold: float) -> float:
+    def log_probability(self, words: Sequence[str], grammars: Sequence[Grammar], threshold: float | None) -> float:
         """The natural logarithm of the sentence's mean probability under the grammars, over the forest's trees."""
         if len(words) > MAX_LENGTH:
             raise InputError(f"the sentence has {len(words)} words, and the limit is {MAX_LENGTH}")
         forms = [spelled(word) for word in words]
         logp = self._model.lexicon.emissions.logprob(forms)
-        tags = _relative(logp, threshold)
-        forest = likely_forest(self._plain, filled_chart(self._plain, tags), threshold)
+        tags = _relative(logp, _SCORING_THRESHOLD if threshold is None else threshold)
+        forest: Forest | None
+        if threshold is None:
+            forest, _ = self._forest(tags, _SCORING_THRESHOLD)
+        else:
+            forest = likely_forest(self._plain, filled_chart(self._plain, tags), threshold)
         if forest is None:
             raise InputError(f"the sentence has over {MAX_EDGES:,} edges at threshold={threshold}; raise the threshold")
         rows, scale = self._leaves(forest, forms, tags)
@@ -49,9 +54,7 @@ class Decoder:
         if len(words) > MAX_LENGTH:
             return self._flat(words, logp)
         tags = _relative(logp, threshold)
-        chart = filled_chart(self._plain, tags)
-        while (forest := likely_forest(self._plain, chart, threshold)) is None:
-            threshold = max(100 * threshold, 1e-12)
+        forest, threshold = self._forest(tags, threshold)
         score = np.zeros(len(forest.rule))
         rows, scale = self._leaves(forest, forms, tags)
         for number, (weights, tilt) in enumerate(reversed(self._model.grammars)):
@@ -61,6 +64,13 @@ class Decoder:
                 forest, kept = pruned(forest, posterior, _SECOND_PRUNING * threshold)
                 score, (rows, scale) = score[kept], self._leaves(forest, forms, tags)
         return self._tree(forest, best_edges(forest, score), words)
+
+    def _forest(self, tags: np.ndarray, threshold: float) -> tuple[Forest, float]:
+        """The forest at this threshold or, if that is too large, at a higher one; and the threshold."""
+        chart = filled_chart(self._plain, tags)
+        while (forest := likely_forest(self._plain, chart, threshold)) is None:
+            threshold = max(10 * threshold, 1e-7)
+        return forest, threshold
 
     def _leaves(self, forest: Forest, forms: list[str], tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each leaf's row of the lexicon, and a column of its word's relative probability under its tag."""

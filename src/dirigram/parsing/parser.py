@@ -18,6 +18,7 @@ from dirigram.parsing.generation import Children, sample_tree
 from dirigram.parsing.model import Model, model_from_tree
 from dirigram.parsing.scoring import BracketScores, score_brackets
 from dirigram.progress import progress
+from dirigram.text.files import check_readable
 from dirigram.text.sentences import sentence_tokens
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.threads import parallel_map
@@ -65,14 +66,17 @@ class Parser:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Parser:
+        """Read a `.dgm` file that holds a parser."""
+        check_readable(path)
         tree = read_model(path)
         if tree["kind"] != "parser":
-            raise InputError(f"{path} holds a {tree['kind']} model, not a parser")
+            raise InputError(f"{path} holds a {tree['kind']!r} model, not a parser")
         with refusing_damage(path):
             return cls(model_from_tree(tree))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        if not os.fspath(path).endswith(".dgm"):
+        """Write a `.dgm` file."""
+        if not os.fspath(path).lower().endswith(".dgm"):
             raise InputError(f"a parser is saved as a .dgm file, not as {os.fspath(path)!r}")
         write_model(path, self._model.to_tree())
 
@@ -89,9 +93,13 @@ class Parser:
             raise InputError("parse_batch takes a list of sentences; use parse for one")
         return list(self._parse_all(map(_tokens, sentences), threshold))
 
-    def score(self, sentence: Sentence, *, threshold: float = 1e-7) -> float:
-        """The log10 probability of the sentence, summed over the trees that `threshold` keeps. 0 keeps them all."""
-        _check_threshold(threshold)
+    def score(self, sentence: Sentence, *, threshold: float | None = None) -> float:
+        """The log10 probability of the sentence, summed over the trees that `threshold` keeps. 0 keeps them all.
+
+        The default is 1e-7, or more where a long sentence needs it.
+        """
+        if threshold is not None:
+            _check_threshold(threshold)
         return self._decoder.log_probability(_tokens(sentence), self._generative, threshold) / math.log(10)
 
     def children(
@@ -109,6 +117,8 @@ class Parser:
         """Trees drawn from the distribution that `score` sums, given that they have at most `max_length` words."""
         _check_whole("n", n, 0)
         _check_whole("max_length", max_length, 1, 10_000)
+        if seed is not None:
+            _check_whole("seed", seed, 0)
         random = np.random.default_rng(seed)
 
         def draw() -> Tree:

@@ -181,7 +181,8 @@ def tag_posteriors(model: Factors, lattice: Lattice) -> np.ndarray:
     """[token, tag id]: the probability of the tag given all the lattice's tokens."""
     width, work = lattice.width, _work(lattice.tags.shape[1])
     starts = np.cumsum(np.concatenate([[0, 1], width[1:] * width[:-1]]))
-    sums = _Sums(starts, np.zeros(starts[-1]), *np.ones((2, *work.scores.shape)), np.zeros(work.scores.size, np.uint8))
+    backward, earlier = np.ones((2, *work.scores.shape))
+    sums = _Sums(starts, np.zeros(starts[-1]), backward, earlier, np.zeros(work.scores.size, np.uint8))
     result = np.zeros((len(width), model.boundary + 1))
     _forward_backward(model, lattice, work, sums, result)
     return result

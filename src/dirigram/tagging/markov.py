@@ -26,6 +26,7 @@ _CASES = FixedPitmanYor(discount=(0.75,) * 3, concentration=(1.0,) * 3)
 _CANDIDATES = 8  # the most tags that a word may have
 _CUTOFF = 2e-3  # a candidate's least probability without context, relative to the best one's
 _BEAM = 3e-3
+_SMALLEST = 1e-20  # no prior leaves less than this to a tag or a case
 _CELLS = 1 << 18  # (word, tag) pairs priced at a time
 
 
@@ -58,8 +59,10 @@ class HiddenMarkovModel:
         sizes = transitions.vocabulary_size, transitions.order, cases.shape
         if not forms or sizes != (emissions.table.vocabulary_size, 4, (CASES, self.boundary, CASES)):
             raise ValueError("the parts of the tagger disagree in size")
-        if not 1e-20 < self.cases[:, :, BOUNDARY_CASE + 1 :].min() <= self.cases.max() < 1.001:
+        if not _SMALLEST < self.cases[:, :, BOUNDARY_CASE + 1 :].min() <= self.cases.max() < 1.001:
             raise ValueError("the probabilities of letter cases are impossible")
+        if 10 ** float(transitions.logp[FIRST_TAG : self.boundary + 1].min()) < _SMALLEST:
+            raise ValueError("one of its tags is impossible")
 
     @classmethod
     def train(cls, sentences: Sentences, tags: np.ndarray, tag_count: int) -> Self:

@@ -5,23 +5,28 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from dirigram.errors import InputError
-from dirigram.formats.conllu import read_tagged
+from dirigram.formats.conllu import read_columns
 from dirigram.text.files import FilePath, display_name, read_line_runs
 
 Treebank = FilePath | Iterable[os.PathLike[str] | Iterable[Sequence[str]]]
 
 
-def _sentences(treebank: Treebank, column: str, encoding: str) -> Iterator[Any]:
+def _sentences(treebank: Treebank, column: str, encoding: str) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
     if isinstance(treebank, str | os.PathLike):
-        yield from read_tagged(read_line_runs(treebank, encoding), display_name(treebank), column)
+        yield from read_columns(read_line_runs(treebank, encoding), display_name(treebank), column)
         return
     if not isinstance(treebank, Iterable):
         raise InputError(f"a treebank is a CoNLL-U file or a list of tagged sentences, not {treebank!r:.60}")
-    for item in treebank:
+    for number, item in enumerate(treebank, 1):
         if isinstance(item, os.PathLike):
             yield from _sentences(item, column, encoding)
+        elif columns := _columns(item):
+            yield columns
         else:
-            yield item
+            hint = "; name files with pathlib.Path" if isinstance(item, str) else ""
+            raise InputError(
+                f"sentence {number} is not a list of (word, tag) pairs of non-empty strings: {item!r:.200}{hint}"
+            )
 
 
 def _columns(sentence: Any) -> tuple[Sequence[str], Sequence[str]] | None:
@@ -39,16 +44,10 @@ def read_treebank(treebank: Treebank, column: str, encoding: str) -> tuple[list[
     """The words of each sentence, and the tags of all of them."""
     sentences: list[Sequence[str]] = []
     tags: list[str] = []
-    for number, sentence in enumerate(_sentences(treebank, column, encoding), 1):
-        columns = _columns(sentence)
-        if columns is None:
-            hint = "; name files with pathlib.Path" if isinstance(sentence, str) else ""
-            raise InputError(
-                f"sentence {number} is not a list of (word, tag) pairs of non-empty strings: {sentence!r:.200}{hint}"
-            )
-        if columns[0]:
-            sentences.append(columns[0])
-            tags += columns[1]
+    for words, their_tags in _sentences(treebank, column, encoding):
+        if words:
+            sentences.append(words)
+            tags += their_tags
     if not sentences:
         raise InputError("the treebank has no sentences: it is empty, or it is an iterator that was already used")
     return sentences, tags
