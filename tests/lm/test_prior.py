@@ -86,10 +86,12 @@ def test_a_language_model_as_the_prior(order, options, lines, tmp_path):
 def test_the_merged_table_gives_the_likelihood_that_was_fitted(lines, monkeypatch):
     fitted = []
     fit = background_fit._fit
-    monkeypatch.setattr(background_fit, "_fit", lambda sample: fitted.append((fit(sample), sample)) or fitted[0][0])
+    monkeypatch.setattr(background_fit, "_fit", lambda sample: fitted.append((fit(sample), sample)) or fitted[-1][0])
     model = dg.train(lines[1::4], 4, "kneser-ney", prior=dg.train(lines[::2], 3), validation=lines[3::4])
     scores = [score for line in lines[3::4] for score, _, unknown in model.full_scores(line) if not unknown]
-    assert background_fit._log_likelihood(*fitted[0])[0] == pytest.approx(sum(scores) * math.log(10), rel=1e-5)
+    assert max(background_fit._log_likelihood(*each)[0] for each in fitted) == pytest.approx(
+        sum(scores) * math.log(10), rel=1e-5
+    )
 
 
 def test_slopes_match_finite_differences():

@@ -47,11 +47,12 @@ class BackgroundRecipe:
             ids = _sample(self.words.encode(validation), len(self.words), _HELD_OUT_TOKENS)
             splits = iter([(corpus, ids)])
         held_out = (Fold(*self._sources(rest), ids) for rest, ids in progress(splits, description="weighing the prior"))
-        self._weights = fit_weights(held_out, max(recipe.order, background.order), open_vocabulary)
+        self._weights, self._power = fit_weights(held_out, max(recipe.order, background.order), open_vocabulary)
 
     def estimate(self, corpus: Corpus) -> BackoffModel:
         """The merged model of the text or of a part of it, in the ids of the plain recipe."""
-        table = posterior(*self._sources(corpus), self._weights, self._open)
+        text, background = self._sources(corpus)
+        table = posterior(text, background.softened(self._power), self._weights, self._open)
         return BackoffModel(self.words, self._recipe.tokenizer, table)
 
     def _sources(self, corpus: Corpus) -> tuple[Evidence, Evidence]:

@@ -7,13 +7,14 @@ to the merged shorter context, so the result is a back-off model. The background
 the text favours. The gates g are a softmax over features of the context.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dirigram.jit import kernel
-from dirigram.ngram.editing.merge import Opinion, Source, merge, values_at
+from dirigram.ngram.editing.merge import Opinion, Source, merge
 from dirigram.ngram.editing.normalising import children, linear, with_own_probabilities
 from dirigram.ngram.ids import BOS, UNK
 from dirigram.ngram.links import suffix_links
@@ -26,7 +27,6 @@ PRESENT, ODDS = [1, 5], [2, 6]
 ROOT_PARTS = 5
 
 _LEAST_MASS = 1e-6
-_TILT_POWER = 0.8  # below 1, because words come in bursts and a text overstates its favourites
 
 
 class Weights(NamedTuple):
@@ -62,7 +62,11 @@ class Evidence:
         expected += reach.sum() * self.own[: len(expected)]
         surplus = (np.bincount(ids, minlength=len(expected)) + 1) / (expected + 1)  # a gamma-Poisson posterior mean
         surplus[UNK] = 1
-        return replace(self, tilt=(surplus**_TILT_POWER).astype(np.float32))
+        return replace(self, tilt=surplus.astype(np.float32))
+
+    def softened(self, power: float) -> "Evidence":
+        """Words come in bursts, so a text overstates its favourites, and the tilt needs a power below 1."""
+        return replace(self, tilt=self.tilt ** np.float32(power))
 
     def describe(self, contexts: np.ndarray, nodes: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Four features of each n-gram's context, and the n-gram's share of what the context predicts itself.
@@ -79,7 +83,7 @@ class Evidence:
         features = np.stack([present, odds, np.log(size), np.log(tilted / mass)], dtype=np.float32)
         listed = present & (nodes >= 0) & (nodes < len(self.own))
         weight = self.tilt.take(source.from_union.take(words)) * linear(source.share.take(words))
-        return features, listed * values_at(self.own, nodes) * weight / tilted
+        return features, listed * self.own.take(nodes.astype(np.int64), mode="clip") * weight / tilted
 
 
 def join(text: tuple[np.ndarray, ...], background: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
@@ -109,13 +113,13 @@ def gate_values(gates: np.ndarray, features: np.ndarray) -> np.ndarray:
 def posterior(text: Evidence, background: Evidence, weights: Weights, open_vocabulary: bool) -> Table:
     """The merged table."""
 
-    def rule(order: int, words: np.ndarray, opinions: list[Opinion], shorter: np.ndarray) -> np.ndarray:
+    def rule(order: int, words: np.ndarray, opinions: list[Opinion], shorter: Callable[[], np.ndarray]) -> np.ndarray:
         ours, theirs = opinions
         features, predictions = join(
             text.describe(ours.context, ours.node, words), background.describe(theirs.context, theirs.node, words)
         )
         gates = gate_values(weights.gates[order - 2], features)
-        return log10((gates[:2] * predictions).sum(axis=0) + gates[2] * linear(shorter))
+        return log10((gates[:2] * predictions).sum(axis=0) + gates[2] * linear(shorter()))
 
     unigrams = (weights.root[:, None] * root_parts(text.source, background.source, open_vocabulary)).sum(axis=0)
     return merge([text.source, background.source], log10(unigrams), rule)

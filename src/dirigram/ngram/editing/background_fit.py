@@ -20,6 +20,7 @@ from dirigram.ngram.search import ABSENT
 
 _SHARED_PRECISION = 2.0  # of the Gaussian priors on the weights that all orders share, and on each order's own
 _ORDER_PRECISION = 20.0
+_TILT_POWERS = 0.4, 0.0, 0.8  # the first wins a tie
 _ROOT_LOGITS = np.array([0, 0, -1, -1, -3])  # where the weights of the root parts start
 
 
@@ -39,10 +40,18 @@ class _Sample(NamedTuple):
     predictions: np.ndarray  # [order - 1, source]
 
 
-def fit_weights(folds: Iterable[Fold], order: int, open_vocabulary: bool) -> Weights:
-    """The likeliest weights. With no folds, each source is trusted as far as it trusts itself."""
-    samples = [_blank(order, 0), *(_sample(fold, order, open_vocabulary) for fold in folds)]
-    return _fit(_Sample(*(np.concatenate(part, axis=-1) for part in zip(*samples, strict=True))))
+def fit_weights(folds: Iterable[Fold], order: int, open_vocabulary: bool) -> tuple[Weights, float]:
+    """The likeliest weights and power of the tilt. With no folds, each source is trusted as far as it trusts itself."""
+    samples = {power: [_blank(order, 0)] for power in _TILT_POWERS}
+    for text, background, held_out in folds:
+        for power, parts in samples.items():
+            parts.append(_sample(Fold(text, background.softened(power), held_out), order, open_vocabulary))
+    fits = []
+    for power, parts in samples.items():
+        sample = _Sample(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+        weights = _fit(sample)
+        fits.append((_log_likelihood(weights, sample)[0], weights, power))
+    return max(fits, key=lambda fit: fit[0])[1:]
 
 
 def _blank(order: int, size: int) -> _Sample:

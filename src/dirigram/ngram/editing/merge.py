@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.jit import kernel
+from dirigram.jit import kernel, prefetch
 from dirigram.ngram import links as linking
-from dirigram.ngram.editing.normalising import children, normalised
+from dirigram.ngram.editing.normalising import AHEAD, children, normalised
 from dirigram.ngram.links import each_span, find_children, no_node, parents_of_span, suffix_links
 from dirigram.ngram.rows import trie_from_families, unpack
 from dirigram.ngram.table import NEVER, UNK, Table, Trie, frozen
@@ -44,8 +44,9 @@ class Opinion(NamedTuple):
     logp: np.ndarray  # its log10 probability, backing off where it must
 
 
-# (order, last words, each source's opinion, merged log10 probability in the next shorter context) -> log10 probability
-Rule = Callable[[int, np.ndarray, list[Opinion], np.ndarray], np.ndarray]
+# Gives the log10 probabilities of some n-grams from their order, their last words, each source's opinion, and a
+# function that fetches their merged log10 probabilities in the next shorter context.
+Rule = Callable[[int, np.ndarray, list[Opinion], Callable[[], np.ndarray]], np.ndarray]
 
 
 def merge(sources: Sequence[Source], unigrams: np.ndarray, rule: Rule) -> Table:
@@ -67,10 +68,9 @@ def combine(trie: Trie, links: np.ndarray, sources: Sequence[Source], unigrams: 
         suffixes = links[span] - trie.starts[order - 2].astype(links.dtype)
         words = trie.word[span]
         opinions = [
-            _opinion(source, nodes.take(parents), words, scores.take(suffixes))
-            for source, (nodes, scores) in zip(sources, below, strict=True)
+            _opinion(source, known, parents, suffixes, words) for source, known in zip(sources, below, strict=True)
         ]
-        logp[span] = rule(order, words, opinions, logp.take(links[span]))
+        logp[span] = rule(order, words, opinions, lambda: logp.take(links[span]))
         place = slice(span.start - trie.starts[order - 1], span.stop - trie.starts[order - 1])
         for (nodes, scores), opinion in zip(here, opinions, strict=False):
             nodes[place], scores[place] = opinion.node, opinion.logp
@@ -83,24 +83,14 @@ def combine(trie: Trie, links: np.ndarray, sources: Sequence[Source], unigrams: 
     return logp
 
 
-def backoffs_at(table: Table, contexts: np.ndarray) -> np.ndarray:
-    """The log10 back-off weight of each node: 0 for one that is absent or of the top order."""
-    if not len(table.backoff):
-        return np.zeros(len(contexts), np.float32)
-    return np.where(contexts < len(table.backoff), values_at(table.backoff, contexts), np.float32(0))
-
-
-def values_at(values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """`values[nodes]`, with an arbitrary value for a node that is absent."""
-    return values.take(nodes.astype(np.int64), mode="clip")
-
-
-def _opinion(source: Source, contexts: np.ndarray, words: np.ndarray, shorter: np.ndarray) -> Opinion:
-    table = source.table
+def _opinion(
+    source: Source, below: tuple[np.ndarray, np.ndarray], parents: np.ndarray, suffixes: np.ndarray, words: np.ndarray
+) -> Opinion:
+    """`below` holds the source's node and score for each n-gram of the union one order down."""
+    table, contexts, logp = source.table, below[0].take(parents), np.empty(len(words), np.float32)
     nodes = find_children(table.trie, contexts, source.from_union.take(words))
-    listed = values_at(table.logp, nodes) + source.share.take(words)
-    logp = np.where(nodes == no_node(table.trie), backoffs_at(table, contexts) + shorter, listed)
-    return Opinion(contexts, nodes, np.minimum(logp, 0, out=logp))  # a file's back-offs can lead above 1
+    _fill_scores(table.logp, table.backoff, source.share, below[1], contexts, nodes, suffixes, words, logp)
+    return Opinion(contexts, nodes, logp)
 
 
 def union(tries: Sequence[Trie], to_union: Sequence[np.ndarray], vocabulary_size: int) -> Trie:
@@ -147,6 +137,27 @@ def _child_keys(trie: Trie, to_union: np.ndarray, contexts: np.ndarray) -> np.nd
     keys = np.empty(int(np.sum(trie.child.take(present + 1) - trie.child.take(present))), np.uint64)
     _fill_keys(frozen(trie.word), frozen(trie.child), frozen(to_union), positions, present, keys)
     return keys
+
+
+@kernel
+def _fill_scores(
+    logp: np.ndarray,
+    backoff: np.ndarray,
+    share: np.ndarray,
+    shorter: np.ndarray,
+    contexts: np.ndarray,
+    nodes: np.ndarray,
+    suffixes: np.ndarray,
+    words: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    for place in range(len(nodes)):
+        prefetch(shorter, suffixes[min(place + AHEAD, len(nodes) - 1)])
+        if nodes[place] < len(logp):
+            scores[place] = logp[nodes[place]] + share[words[place]]
+        else:
+            weight = backoff[contexts[place]] if contexts[place] < len(backoff) else np.float32(0)
+            scores[place] = min(weight + shorter[suffixes[place]], 0)  # a file's back-offs can lead above 1
 
 
 @kernel

@@ -14,7 +14,7 @@ from dirigram.threads import parallel_map
 _LN10 = math.log(10)
 _NOISE = 1e-7  # float32 logarithms cannot resolve a smaller remainder of 1
 _SLACK = 0.01  # in a sum of probabilities; some toolkits write only four decimals
-_AHEAD = 24  # nodes between a prefetch and its use
+AHEAD = 24  # nodes between a prefetch and its use
 
 
 def normalised(trie: Trie, logp: np.ndarray, links: np.ndarray) -> Table:
@@ -67,7 +67,7 @@ def power_of_ten(exponent: float) -> float:
 @inlined
 def prefetch_suffix(values: np.ndarray, links: np.ndarray, node: int, offset: int) -> None:
     """In a walk along the nodes, fetch the value of a suffix that will soon be needed."""
-    prefetch(values, np.int64(links[min(node + _AHEAD, len(links) - 1)]) - offset)
+    prefetch(values, np.int64(links[min(node + AHEAD, len(links) - 1)]) - offset)
 
 
 @inlined
