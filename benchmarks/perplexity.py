@@ -93,10 +93,10 @@ def draw(results, path):
         for (model, colour), marker in zip(COLOURS.items(), "soD^", strict=True):
             point, label = each[model][:2], model if model == KENLM else f"dirigram, {model}"
             axes.plot(*point, marker, color=colour, markersize=7, label=label)
-            offset = (0, 7 if model == KENLM else -14)
+            offset = {KENLM: (0, 7), DEFAULT: (0, -15)}.get(model, (17, -4))
             axes.annotate(f"{point[1]:.0f}", point, offset, textcoords="offset points", ha="center", color=colour)
         longest, highest = max(result.seconds for result in each.values()), each[KENLM].known
-        axes.set(title=name, xlim=(0, 1.15 * longest), ylim=(0, 1.15 * highest), xlabel="training time (s)")
+        axes.set(title=name, xlim=(0, 1.3 * longest), ylim=(0, 1.15 * highest), xlabel="training time (s)")
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("test perplexity (lower is better)")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=len(COLOURS), frameon=False)

@@ -34,6 +34,7 @@ def small_shards(monkeypatch):
         {"smoothing": "kneser-ney", "cutoffs": [1, 1, 2]},
         {"smoothing": "dirichlet", "order": 3, "vocabulary": 500},
         {"order": 3},
+        {"order": 3, "classes": True},
     ],
 )
 def test_the_same_bytes_as_on_one_machine(client, options, text, tmp_path):

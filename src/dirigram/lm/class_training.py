@@ -29,6 +29,7 @@ from dirigram.threads import parallel_map
 from dirigram.training.budget import available_memory
 from dirigram.training.corpus import Corpus
 from dirigram.training.heldout import Fold, folds, sampled, validation_fold
+from dirigram.training.workspace import Cluster
 
 _MOST_CLASSES = 800
 _COARSENESS = 5  # fine classes for each coarse one
@@ -58,7 +59,10 @@ def _class_orders(order: int, corpus: Corpus) -> list[int]:
 
 def _sample_size(corpus: Corpus, most: int, token_bytes: int) -> int:
     """Clustering and fitting work in this process's memory, so they read as much of the text as fits there."""
-    room = min(corpus.workspace.working_bytes, available_memory() // 2) - min(_FIXED_BYTES, 400 * len(corpus))
+    room = corpus.workspace.working_bytes
+    if isinstance(corpus.workspace, Cluster):  # whose budget follows the workers' memory
+        room = min(room, available_memory() * 3 // 4)
+    room -= min(_FIXED_BYTES, 400 * len(corpus))
     missing = min(len(corpus), _LEAST_SAMPLE) * token_bytes - room
     if missing > 0:
         raise corpus.workspace.budget.too_small(missing * 11 // 10, "learning classes from this text")

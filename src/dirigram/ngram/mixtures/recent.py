@@ -196,7 +196,7 @@ def _find_nodes(seating: _Seating, size: int, words: np.ndarray, nodes: np.ndarr
 @inlined
 def _octave(value: float) -> int:
     """The whole part of the binary logarithm, kept among the buckets."""
-    return max(0, min((np.float64(value).view(np.int64) >> 52) - 1023, BUCKETS - 1))
+    return max(0, min(int(np.float64(value).view(np.int64) >> 52) - 1023, BUCKETS - 1))
 
 
 @kernel(_nrt=False)
