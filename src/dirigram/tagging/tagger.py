@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import Any, Self
 
@@ -72,17 +71,19 @@ class Tagger:
         if exact and len(self.tags) > MAX_EXACT_TAGS:
             raise InputError(f"exact=True is for up to {MAX_EXACT_TAGS} tags, and this model has {len(self.tags):,}")
 
-    def _tag_batch(self, exact: bool, sentences: list[Sequence[str]]) -> tuple[list[Sequence[str]], list[str]]:
-        best = self._model.best(self._model.lattice(sentences, exact), exact)
-        return sentences, np.array(self.tags, object).take(best).tolist()
-
     def _tag_batches(
         self, sentences: Iterable[Sentence], exact: bool = False
     ) -> Iterator[tuple[list[Sequence[str]], list[str]]]:
-        """Runs of sentences, each with the tags of all its words."""
+        """Runs of sentences, each with the tags of all its words.
+
+        Only the search goes to other threads. The rest needs the GIL, and they would lose time passing it around.
+        """
         self._check_exact(exact)
-        self._model.prepare()
-        return parallel_map(partial(self._tag_batch, exact), _batches(sentences))
+        model, names = self._model, np.array(self.tags, object)
+        model.prepare()
+        lattices = ((batch, model.lattice(batch, exact)) for batch in _batches(sentences))
+        for batch, best in parallel_map(lambda task: (task[0], model.best(task[1], exact)), lattices):
+            yield batch, names.take(best).tolist()
 
     def tag(self, sentence: Sentence, *, exact: bool = False) -> list[tuple[str, str]]:
         """The words with their likeliest tag sequence. `exact` searches all sequences, and not just plausible ones."""
