@@ -48,6 +48,6 @@ def total(words: int, table: int, line: bytes, options: int) -> float:
 
 
 @kernel(nogil=False)
-def tokens(words: int, table: int, line: bytes, options: int) -> list[tuple[float, int, bool]]:
+def tokens(words: int, table: int, line: bytes, options: int) -> list[tuple[np.float64, np.int64, bool]]:
     ids, logp, length = _scored(words, table, line, options)
     return [(np.float64(logp[i]), np.int64(length[i]), ids[i] == UNK) for i in range(len(ids))]

@@ -1,7 +1,7 @@
 """Kernels that draw random sentences from a back-off table."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -92,7 +92,7 @@ def _draw(
         for _ in range(_PATIENCE):
             k = _pick(weights, 0, depth + 1, random.random())
             first, size = _entries(table, contexts, k)
-            word = np.int64(table.word[first + _pick(sampler.sums, places[k] + 1, size, random.random())])
+            word: Any = np.int64(table.word[first + _pick(sampler.sums, places[k] + 1, size, random.random())])
             if word != BOS and not is_listed(table, contexts, k, word):
                 return word
     return -1

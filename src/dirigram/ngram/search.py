@@ -51,7 +51,7 @@ def view(address: int) -> View:
 
 
 @inlined
-def children(table: View, node: int) -> tuple[int, int]:
+def children(table: View, node: int) -> tuple[Any, Any]:
     """The first child of a node, and how many it has."""
     here, after = np.uint64(node), np.uint64(node + 1)
     if table.wide:
@@ -87,6 +87,7 @@ def _match_order(address: int, shorter: np.ndarray, ids: np.ndarray, longer: np.
     table = view(address)
     words = table.word
     firsts, sizes, tokens, unfinished = work[0], work[1], work[2], work[3]
+    i: Any  # unsigned, which spares Numba's check for negative indices
     one = np.uint64(1)
     searches = np.uint64(0)
     for i in range(np.uint64(len(ids))):  # an n-gram is listed only if its prefix and its suffix are
@@ -172,6 +173,7 @@ def score_tokens(address: int, order: int, ids: np.ndarray, logp: np.ndarray, le
     scratch = np.empty((order + 4, min(len(ids), BLOCK) + 1), np.int64)
     work, nodes = scratch[:4], scratch[4:]
     _carry(nodes, 0, 0)
+    i: Any
     one = np.uint64(1)
     for start in range(0, len(ids), BLOCK):
         block, scores, lengths = ids[start : start + BLOCK], logp[start:], length[start:]
@@ -213,7 +215,7 @@ def step(address: int, state: Any, word: int) -> tuple[float, Any]:
     following = state
     node, longest, backoff = word, word, np.float32(0)
     for k in range(min(depth + 1, table.order - 1)):
-        following = tuple_setitem(following, k, node)
+        following = tuple_setitem(following, k, node)  # type: ignore[call-arg]
         if node >= 0:  # the next step's first loads, which arrive while Python runs
             prefetch(table.child, node << table.wide)
             prefetch(table.backoff, node)

@@ -104,7 +104,7 @@ class Table:
         )
 
     def _checked(self, ids: Any) -> np.ndarray:
-        ids = np.require(ids, np.uint32, "CW")
+        ids = np.require(ids, np.uint32, ["C", "W"])
         if ids.size and ids.max() >= self.vocabulary_size:
             raise ValueError(f"id {ids.max()} is outside the vocabulary of {self.vocabulary_size}")
         return ids

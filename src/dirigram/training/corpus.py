@@ -41,7 +41,7 @@ class Corpus:
     @classmethod
     def from_ids(cls, ids: np.ndarray, vocabulary_size: int, workspace: Workspace | None = None) -> "Corpus":
         workspace = workspace or Workspace()
-        ids = np.require(ids, np.uint32, "CW")
+        ids = np.require(ids, np.uint32, ["C", "W"])
         if not len(ids) or ids[0] != BOS or ids[-1] != EOS or ids.max() >= vocabulary_size:
             raise ValueError("ids must be whole sentences over the vocabulary")
         counts = np.zeros(vocabulary_size, np.int64)
