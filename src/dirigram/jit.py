@@ -1,5 +1,6 @@
 """Numba as the project uses it: cached kernels that release the GIL, and a few machine-level helpers."""
 
+import contextlib
 import functools
 import os
 import sys
@@ -34,12 +35,26 @@ def _announce_compiling() -> None:
     print("dirigram: compiling this job's kernels; later runs reuse them", file=sys.stderr)
 
 
-class _KernelCache(caching.FunctionCache):
-    """Numba's disk cache, with two changes.
+class _ReadOnlyPlace(caching.InTreeCacheLocator):
+    """The last resort where nothing can be written, as in a read-only container. Kernels built into it still load."""
 
-    A kernel is stale when any kernel that it calls has changed; Numba looks only at the kernel's own file. And a hit
-    does not load the compiler's registries, which take longer than training on a million words.
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _Entries(caching.CompileResultCacheImpl):
+    _locator_classes = [*caching.CompileResultCacheImpl._locator_classes, _ReadOnlyPlace]  # noqa: RUF012
+
+
+class _KernelCache(caching.FunctionCache):
+    """Numba's disk cache, with three changes.
+
+    A kernel is stale when any kernel that it calls has changed; Numba looks only at the kernel's own file. A hit
+    does not load the compiler's registries, which take longer than training on a million words. And a cache that
+    cannot be written does not stop the job.
     """
+
+    _impl_class = _Entries
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         stamps = sorted(map(os.path.getmtime, _source_files(self._py_func, set())))
@@ -51,6 +66,10 @@ class _KernelCache(caching.FunctionCache):
         if compiled is None:
             _announce_compiling()
         return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:

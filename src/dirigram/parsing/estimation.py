@@ -46,7 +46,7 @@ def rule_probabilities(
         if contexts:
             listed = np.array(contexts[symbol] + contexts[symbol][:1] * (size - len(contexts[symbol])))
             columns = np.unique(listed, return_inverse=True)[1].reshape(size, 2)
-            columns = columns if listed[:, 1].any() else columns[:, :1]
+            columns = columns if (listed[:, 1] != "").any() else columns[:, :1]
         prior = backbone.is_escape[rules] | (symbol == START)
         result[rules] = _posterior(columns, counts[rules].T, prior / prior.sum(), concentration).T
     result[backbone.rules_of(START), 1:] = 0
