@@ -147,3 +147,10 @@ def test_bad_priors(prior, message):
 def test_options_that_a_background_model_excludes(option):
     with pytest.raises(dg.InputError, match="cannot be combined"):
         dg.train(TEXT, 2, prior=dg.train(TEXT, 2), **option)
+
+
+@pytest.mark.parametrize("options", [{"prior": FREQUENCIES}, {"open_vocabulary": True}])
+def test_a_model_whose_cutoffs_drop_words_loads_again(options, tmp_path):
+    lm = dg.train(TEXT, 2, cutoffs=[1], output=tmp_path / "m.dgm", **options)
+    assert "Mary" not in lm
+    assert dg.load(tmp_path / "m.dgm").score("Mary saw") == lm.score("Mary saw")

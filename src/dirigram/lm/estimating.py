@@ -51,7 +51,7 @@ class Recipe:
         smoothing = self.smoothing.prepared(counted.spectrum)
         table, counts = assemble(counted, smoothing, self.base, allocate, self.keep_counts)
         tokens = int(counted.word_counts[BOS + 1 :].sum())
-        prior = self.base, self.frequencies if counts else None
+        prior = (self.base, self.frequencies) if counts else (None, None)  # only updates need them
         training = Training(smoothing.to_tree(), tokens, self.fixed_vocabulary, self.cutoffs, *prior, counts)
         words = self.words.select(np.flatnonzero(counted.listed_words)) if counted.cutoffs[0] else self.words
         return backoff_tree(words, self.tokenizer, table, training)
