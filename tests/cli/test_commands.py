@@ -75,7 +75,7 @@ def test_the_back_off_part_of_a_class_model(cli, sample_text):
 
 def test_arpa_loses_the_tokenizer_and_convert_gives_it_back(cli, sample_text, capsys):
     assert run(["train", str(sample_text), "--tokenizer", "chars", "--prune", "0", "1", "-o", "m.arpa"]) == 0
-    assert "no place for the tokenizer (chars)" in capsys.readouterr().err
+    assert capsys.readouterr().err.count("no place for the tokenizer (chars)") == 1
     cli("convert", "m.arpa", "--tokenizer", "chars", "-o", "m.dgm")
     same_scores("m.dgm", dg.train(sample_text, tokenizer="chars", cutoffs=[0, 1]))
 

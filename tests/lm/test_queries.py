@@ -163,3 +163,12 @@ def test_bad_queries_are_refused(lm):
         lm.sample(temperature=-1)
     with pytest.raises(dg.InputError, match="Unicode"):
         lm.score("caf\udce9")
+
+
+def test_saving_as_arpa_warns_that_the_tokenizer_is_lost(lm, tmp_path, recwarn):
+    words = dg.train(["Hello, world!"], 2, tokenizer="words")
+    lm.save(tmp_path / "plain.arpa")
+    words.save(tmp_path / "words.dgm")
+    assert not recwarn
+    words.save(tmp_path / "words.arpa")
+    assert ["no place for the tokenizer (words)" in str(warning.message) for warning in recwarn] == [True]

@@ -32,9 +32,7 @@ def note(message: str) -> None:
 
 
 def note_written(model: Any, path: str) -> None:
-    """Say what was saved, to someone who is watching, and to anyone what the file could not hold."""
-    if not path.lower().endswith(".dgm") and model.tokenizer.name != "whitespace":
-        note(f"warning: ARPA has no place for the tokenizer ({model.tokenizer.name}), so {path} expects text in tokens")
+    """Say what was saved, to someone who is watching."""
     if sys.stderr.isatty():
         facts = model.info()
         shown = {name: facts[name] for name in ("order", "vocabulary", "ngrams", "weights") if name in facts}

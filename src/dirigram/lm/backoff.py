@@ -1,6 +1,7 @@
 """The plain back-off model: one table, as in an ARPA file."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -93,6 +94,9 @@ class BackoffModel(LanguageModel):
         from dirigram.formats.arpa import write_arpa
 
         write_arpa(path, self.words, self.table)
+        if self.tokenizer != Tokenizer():
+            message = f"ARPA has no place for the tokenizer ({self.tokenizer.name}), so {path} expects text in tokens"
+            warnings.warn(message, stacklevel=3)
 
     def info(self) -> dict[str, Any]:
         facts = {
