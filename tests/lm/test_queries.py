@@ -172,3 +172,12 @@ def test_saving_as_arpa_warns_that_the_tokenizer_is_lost(lm, tmp_path, recwarn):
     assert not recwarn
     words.save(tmp_path / "words.arpa")
     assert ["no place for the tokenizer (words)" in str(warning.message) for warning in recwarn] == [True]
+
+
+def test_probabilities_too_small_for_floats_keep_their_ratios(tmp_path):
+    unigrams = "-99 <s>\n-401 </s>\n-402 <unk>\n-400 a\n"
+    (tmp_path / "tiny.arpa").write_text(f"\\data\\\nngram 1=4\n\\1-grams:\n{unigrams}\\end\\\n")
+    lm = dg.load(tmp_path / "tiny.arpa")
+    assert lm.distribution() == pytest.approx(np.array([10, 1, 100]) / 111)
+    assert lm.adapt().distribution() == pytest.approx(lm.distribution())
+    assert lm.sample(temperature=0, max_length=2) == ["a a"]

@@ -48,7 +48,7 @@ def _tokens(model: BackoffModel | ClassModel, ids: np.ndarray) -> Tokens:
 def _candidates(model: BackoffModel | ClassModel, context: list[int]) -> Candidates:
     if isinstance(model, ClassModel):
         return model.mixture.candidates(context)
-    return Candidates(model.table.distribution(model.table.state(context)))
+    return Candidates(model._weights(model.table.state(context)))
 
 
 def _shared_out(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:

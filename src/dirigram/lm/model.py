@@ -41,6 +41,7 @@ NO_ARPA_OPEN = (
 )
 _BATCH = 4096  # sentences for one thread at a time
 _PIECE_BYTES = 1 << 20
+_LEAST_TOTAL = 1e-290  # below this, floats lose the digits of a distribution
 
 
 def is_arpa_name(path: FilePath) -> bool:
@@ -201,9 +202,18 @@ class LanguageModel(ABC):
 
     def distribution(self, context: Sentence = "", bos: bool = True) -> np.ndarray:
         """The probability of each word of `vocabulary` after the context. It is scaled to sum to 1 exactly."""
-        probabilities = self._distribution(self._state(context, bos))[BOS + 1 :]
+        probabilities = self._weights(self._state(context, bos))[BOS + 1 :]
         probabilities /= probabilities.sum()
         return probabilities
+
+    def _weights(self, state: Any) -> np.ndarray:
+        """`_distribution`, rescaled from the logarithms if an ARPA file's numbers lie outside the range of floats."""
+        probabilities = self._distribution(state)
+        if _LEAST_TOTAL < probabilities.sum() < math.inf:
+            return probabilities
+        logp = np.array([-math.inf, *(self.step(state, word)[0] for word in self.vocabulary)])
+        probabilities = 10 ** (logp - logp.max())
+        return probabilities / probabilities.sum()
 
     @cached_property
     def _candidates(self) -> Any:

@@ -24,7 +24,7 @@ def draw_sentences(
 ) -> Iterator[list[str]]:
     for _ in range(count):
         state, sentence = start, []  # type: Hashable, list[str]
-        while len(sentence) < limit and (word := _draw(model._distribution(state), random, temperature)) != EOS:
+        while len(sentence) < limit and (word := _draw(model._weights(state), random, temperature)) != EOS:
             sentence.append(model.words.word(word))
             state = model.step(state, sentence[-1])[1]
         yield sentence
