@@ -136,3 +136,9 @@ def test_one_long_line():
 def test_bad_input_is_refused_by_name(text, options, cause):
     with pytest.raises(dg.InputError, match=cause):
         dg.train(text, **options)
+
+
+@pytest.mark.parametrize("collection", [list, iter, set])
+def test_file_names_are_not_taken_for_sentences(collection, sample_text):
+    with pytest.raises(dg.InputError, match="these strings name files"):
+        dg.train(collection([str(sample_text)]))

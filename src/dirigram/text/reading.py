@@ -149,10 +149,20 @@ def file_pieces(
         yield RecordPiece(source, chunk, tokenizer, field) if records else FilePiece(source, chunk, tokenizer)
 
 
+def _refuse_file_names(items: Sequence[Any]) -> None:
+    if items and all(isinstance(item, str) and os.path.isfile(item) for item in items):
+        raise InputError(
+            f"these strings name files, such as {items[0]!r}, but strings in a list are sentences; "
+            "to read the files, give [Path(name) for name in names]"
+        )
+
+
 def _batches(items: Iterable[Any]) -> Iterator[os.PathLike[str] | list[Sentence]]:
     """Paths one by one and sentences in lists. A batch is tested as a whole, which keeps the loop out of Python."""
     iterator = iter(items)
-    while batch := list(islice(iterator, _SENTENCE_BATCH)):
+    first = list(islice(iterator, _SENTENCE_BATCH))
+    _refuse_file_names(first)
+    for batch in chain([first] if first else [], iter(lambda: list(islice(iterator, _SENTENCE_BATCH)), [])):
         if not any(issubclass(kind, os.PathLike) for kind in set(map(type, batch))):
             yield batch
             continue
@@ -182,11 +192,7 @@ def _items(text: Text) -> Iterable[Any]:
     if isinstance(text, bytes | dict) or not isinstance(text, Iterable):
         raise InputError(f"text is a file name, or an iterable of sentences or Paths, not {type(text).__name__}")
     if isinstance(text, list | tuple) and text:
-        if all(isinstance(item, str) and os.path.isfile(item) for item in text):
-            raise InputError(
-                f"these strings name files, such as {text[0]!r}, but strings in a list are sentences; "
-                "to read the files, give [Path(name) for name in names]"
-            )
+        _refuse_file_names(text)
         if isinstance(text[0], os.PathLike):
             for path in text:
                 if isinstance(path, os.PathLike):
