@@ -101,6 +101,7 @@ def test_a_named_tokenizer_is_kept_and_two_are_refused():
     ("options", "message"),
     [
         ({"weights": [0.2, 0.2]}, "sum to 1, not to 0.4"),
+        ({"weights": {0: 0.3, 1: 0.7}}, "as a list"),
         ({"weights": [1]}, "one weight for each of the 2"),
         ({"weights": [1.5, -0.5]}, "from 0 to 1"),
         ({"weights": [float("nan"), 1]}, "from 0 to 1"),

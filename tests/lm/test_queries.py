@@ -161,6 +161,8 @@ def test_bad_queries_are_refused(lm):
         lm.evaluate([])
     with pytest.raises(dg.InputError, match="temperature"):
         lm.sample(temperature=-1)
+    with pytest.raises(dg.InputError, match="temperature"):
+        lm.sample(temperature=None)
     with pytest.raises(dg.InputError, match="Unicode"):
         lm.score("caf\udce9")
 

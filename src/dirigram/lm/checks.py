@@ -1,6 +1,7 @@
-"""Checks of the numbers that callers give."""
+"""Checks of the arguments that callers give."""
 
 import operator
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 from dirigram.errors import InputError
@@ -15,3 +16,16 @@ def whole_number(name: str, value: Any, least: int = 0, most: int | None = None)
         span = f"{least} or more" if most is None else f"from {least} to {most}"
         raise InputError(f"{name} must be a whole number, {span}, not {value!r}")
     return number
+
+
+def in_order(name: str, value: Any) -> list[Any]:
+    """One value or several, as a list. A mapping would give its keys, and a set has no order."""
+    if isinstance(value, Mapping | Set):
+        raise InputError(f"give the {name} as a list, not as a {type(value).__name__}")
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, Iterable) else [value]
+
+
+def check_client(client: Any) -> None:
+    if client is not None and not hasattr(client, "get_executor"):
+        raise InputError(f"client is a distributed.Client, such as Client(address) gives, not {client!r:.80}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dirigram.errors import InputError
+from dirigram.lm.checks import check_client
 from dirigram.lm.model import LanguageModel
 from dirigram.threads import Item, Result, cluster_map, parallel_map
 
@@ -35,6 +36,7 @@ def model_map(
     """`query(model, item)` for each item, in order. Dask workers map the model's file; it is never sent to them."""
     if client is None:
         return parallel_map(partial(query, model), items)
+    check_client(client)
     if model._file is None:
         raise InputError("Dask workers read the model from shared storage: save it there as .dgm and load that file")
     return cluster_map(client, partial(_on_worker, query, model._file[0], _identity(model._file[1])), items)

@@ -8,6 +8,7 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.lm.backoff import BackoffModel
+from dirigram.lm.checks import in_order
 from dirigram.lm.model import LanguageModel
 from dirigram.ngram.editing.merge import Source, merge
 from dirigram.ngram.editing.normalising import linear
@@ -123,7 +124,7 @@ def _checked(models: Any) -> list[BackoffModel]:
 def _checked_weights(weights: Any, count: int) -> np.ndarray:
     if weights is None:
         return np.full(count, 1 / count)
-    values = list(weights) if isinstance(weights, Iterable) else [weights]
+    values = in_order("weights", weights)
     if len(values) != count:
         raise InputError(f"give one weight for each of the {count} models, not {len(values)}")
     if not all(isinstance(value, Real) and 0 <= float(value) <= 1 for value in values):

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 from itertools import islice
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -270,7 +271,7 @@ class LanguageModel(ABC):
 
     def _samples(self, count: int, seed: Any, temperature: float, context: Sentence, max_length: int) -> Iterator[str]:
         count, limit = whole_number("count", count), whole_number("max_length", max_length, 1, 10**7)
-        if not 0 <= temperature < math.inf:
+        if not (isinstance(temperature, Real) and 0 <= temperature < math.inf):
             raise InputError(f"the temperature must be a finite number, 0 or more, not {temperature!r}")
         if seed is not None and not isinstance(seed, np.random.Generator):
             seed = whole_number("seed", seed)

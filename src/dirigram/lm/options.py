@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.lm.checks import whole_number
+from dirigram.lm.checks import in_order, whole_number
 from dirigram.ngram.ids import UNK
 from dirigram.text.files import read_lines
 from dirigram.text.reading import Piece
@@ -26,7 +26,7 @@ def check_concentration(concentration: Any, order: int, smoothing: str) -> tuple
         return None
     if smoothing != "dirichlet":
         raise InputError(f'a concentration is for smoothing="dirichlet" (--smoothing dirichlet), not {smoothing}')
-    values = list(concentration) if isinstance(concentration, Iterable) else [concentration]
+    values = in_order("concentrations", concentration)
     if len(values) not in (1, order):
         raise InputError(f"give one concentration, or {order} (one for each order, unigrams first), not {len(values)}")
     if not all(isinstance(value, Real) and float(value) > 0 for value in values):
@@ -38,7 +38,7 @@ def check_cutoffs(cutoffs: Sequence[int] | int | None, order: int) -> list[int] 
     """As in `lmplz --prune`, the last cut-off also holds for the higher orders."""
     if cutoffs is None:
         return None
-    values = [whole_number("a cut-off", value) for value in (cutoffs if isinstance(cutoffs, Iterable) else [cutoffs])]
+    values = [whole_number("a cut-off", value) for value in in_order("cut-offs", cutoffs)]
     if len(values) > order:
         raise InputError(f"there are {len(values)} cut-offs for a model of order {order}")
     if values != sorted(values):

@@ -9,7 +9,7 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.formats.atomic import check_destination
-from dirigram.lm.checks import whole_number
+from dirigram.lm.checks import check_client, whole_number
 from dirigram.lm.estimating import Recipe
 from dirigram.lm.model import NO_ARPA_CLASSES, NO_ARPA_OPEN, FilePath, LanguageModel, is_arpa_name
 from dirigram.lm.options import (
@@ -55,6 +55,10 @@ def train(
         raise InputError(f"unknown smoothing {smoothing!r}: choose {', '.join(SMOOTHINGS)}")
     if classes not in (True, False):
         raise InputError(f"classes is True or False, not {classes!r}: their number follows from the size of the text")
+    for name, flag in ("open_vocabulary", open_vocabulary), ("counts", counts):
+        if flag not in (True, False):
+            raise InputError(f"{name} is True or False, not {flag!r:.80}")
+    check_client(client)
     concentrations = check_concentration(concentration, order, smoothing)
     thresholds = check_cutoffs(cutoffs, order)
     splitter = get_tokenizer(tokenizer)
