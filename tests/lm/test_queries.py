@@ -183,3 +183,7 @@ def test_probabilities_too_small_for_floats_keep_their_ratios(tmp_path):
     assert lm.distribution() == pytest.approx(np.array([10, 1, 100]) / 111)
     assert lm.adapt().distribution() == pytest.approx(lm.distribution())
     assert lm.sample(temperature=0, max_length=2) == ["a a"]
+
+
+def test_a_context_in_bytes_is_text(lm):
+    assert lm.predict(b"Mary sees") == lm.predict("Mary sees") != lm.predict(list(b"Mary sees"))

@@ -20,7 +20,7 @@ from dirigram.lm.sampling import draw_sentences
 from dirigram.ngram.ids import BOS, UNK
 from dirigram.progress import progress
 from dirigram.text.reading import Piece, Text, split_text, text_size
-from dirigram.text.sentences import Sentence, sentence_bytes, sentence_tokens, token_string
+from dirigram.text.sentences import Sentence, decoded, sentence_bytes, sentence_tokens, token_string
 from dirigram.text.tokenizers import Tokenizer, utf8
 from dirigram.text.vocabulary import Vocabulary
 from dirigram.threads import parallel_map
@@ -186,8 +186,8 @@ class LanguageModel(ABC):
         return summarise(tallies)
 
     def _context_tokens(self, context: Sentence) -> list[str]:
-        if isinstance(context, str):
-            return self.tokenizer.split_context(context)
+        if isinstance(context, str | bytes):
+            return self.tokenizer.split_context(decoded(context))
         return list(sentence_tokens(context, self.tokenizer))
 
     def _state(self, context: Sentence, bos: bool) -> Hashable:

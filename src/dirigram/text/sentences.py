@@ -27,7 +27,7 @@ def sentence_bytes(sentences: Iterable[Sentence], tokenizer: Tokenizer) -> bytes
     except TypeError:
         runs = groupby(batch, lambda sentence: isinstance(sentence, str | bytes))
         return b"".join(
-            sentence_bytes(map(_decoded, run), tokenizer) if is_text else _token_lines(list(run), tokenizer)
+            sentence_bytes(map(decoded, run), tokenizer) if is_text else _token_lines(list(run), tokenizer)
             for is_text, run in runs
         )
     return text if type(tokenizer) is Tokenizer else tokenizer.separate(text)
@@ -41,7 +41,7 @@ def _joined_strings(sentences: list[str]) -> bytes:
     return data
 
 
-def _decoded(sentence: str | bytes) -> str:
+def decoded(sentence: str | bytes) -> str:
     try:
         return sentence if isinstance(sentence, str) else sentence.decode()
     except UnicodeDecodeError:
@@ -86,6 +86,8 @@ def _id_lines(ids: np.ndarray, sentences: list[Any]) -> bytes | None:
 
 def sentence_tokens(sentence: Any, tokenizer: Tokenizer) -> Sequence[str]:
     """The tokens of a sentence that is given as a list of tokens or of integer ids. Id 7 is the token ``"7"``."""
+    if isinstance(sentence, bytes):  # text, as everywhere else, and not a run of ids
+        return tokenizer.split(decoded(sentence))
     if isinstance(sentence, Mapping | Set) or not isinstance(sentence, Iterable):
         raise InputError(f"a sentence is a str or a list of tokens, not {type(sentence).__name__}: {sentence!r:.60}")
     tokens = sentence.tolist() if hasattr(sentence, "tolist") else list(sentence)
