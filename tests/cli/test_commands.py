@@ -1,7 +1,9 @@
 """Each command gives what the Python call behind it gives."""
 
+import errno
 import json
 import math
+import os
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -181,3 +183,22 @@ def test_bad_input_gets_one_line(cli, model, arguments, message):
     assert shown.startswith("dirigram: error: ")
     assert message in shown
     assert not Path("m.dgm").exists()
+
+
+def test_converting_to_the_same_order_keeps_the_counts(cli, model):
+    cli("convert", model, "--order", 3, "-o", "same.dgm")
+    assert Path("same.dgm").read_bytes() == model.read_bytes()
+
+
+def test_a_bad_thread_count_is_not_blamed_on_the_model(cli, model, monkeypatch):
+    monkeypatch.setenv("DIRIGRAM_THREADS", "0")
+    assert cli("info", model, status=1).startswith("dirigram: error: DIRIGRAM_THREADS")
+
+
+@pytest.mark.parametrize("advice", ["", "; free some space"])
+def test_a_full_disk_gets_one_hint(cli, model, monkeypatch, advice):
+    def fail(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC) + advice)
+
+    monkeypatch.setattr(dg.LanguageModel, "save", fail)
+    assert cli("convert", model, "-o", "m.dgm", status=1).count("free some space") == 1

@@ -55,7 +55,8 @@ def dirigram() -> None:
 
 
 def _describe(error: OSError) -> str:
-    hint = "; free some space or write elsewhere (-o, --temp-dir)" if error.errno == errno.ENOSPC else ""
+    unexplained = error.errno == errno.ENOSPC and error.strerror == os.strerror(errno.ENOSPC)
+    hint = "; free some space or write elsewhere (-o, --temp-dir)" if unexplained else ""
     return (f"{error.filename}: " if error.filename else "") + (error.strerror or str(error)) + hint
 
 

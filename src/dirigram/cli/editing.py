@@ -43,7 +43,7 @@ def convert(model: str, output: str, order: int | None, backoff: bool, tokenizer
         loaded = getattr(loaded, "backoff", loaded)
     if tokenizer is not None:
         loaded = _with_tokenizer(loaded, tokenizer)
-    _save(loaded if order is None else loaded.pruned(order=order), output, counts)
+    _save(loaded if order in (None, loaded.order) else loaded.pruned(order=order), output, counts)
 
 
 @click.command()

@@ -16,7 +16,7 @@ from xxhash import xxh3_64_intdigest as checksum
 from dirigram.errors import InputError
 from dirigram.formats.atomic import atomic_path
 from dirigram.formats.pages import release
-from dirigram.threads import parallel_map
+from dirigram.threads import parallel_map, thread_count
 
 Tree = dict[str, Any]
 
@@ -136,6 +136,7 @@ def read_model(path: str | os.PathLike[str], *, verify: bool = True) -> Tree:
 @contextmanager
 def refusing_damage(path: str | os.PathLike[str]) -> Iterator[None]:
     """Report any inconsistency met while building a model from a file's tree as damage to that file."""
+    thread_count()  # the checks use threads, and a bad setting is no fault of the file
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, struct.error) as error:
