@@ -51,7 +51,7 @@ class _KernelCache(caching.FunctionCache):
 
     A kernel is stale when any kernel that it calls has changed; Numba looks only at the kernel's own file. A hit
     does not load the compiler's registries, which take longer than training on a million words. And a cache that
-    cannot be written does not stop the job.
+    cannot be read or written does not stop the job.
     """
 
     _impl_class = _Entries
@@ -62,10 +62,11 @@ class _KernelCache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
-        compiled = self._load_overload(signature, target_context)
-        if compiled is None:
-            _announce_compiling()
-        return compiled
+        with contextlib.suppress(OSError):
+            if (compiled := self._load_overload(signature, target_context)) is not None:
+                return compiled
+        _announce_compiling()
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):
