@@ -202,3 +202,9 @@ def test_a_full_disk_gets_one_hint(cli, model, monkeypatch, advice):
 
     monkeypatch.setattr(dg.LanguageModel, "save", fail)
     assert cli("convert", model, "-o", "m.dgm", status=1).count("free some space") == 1
+
+
+def test_info_of_a_parser(cli):
+    dg.Parser.train(["(S (N Mary) (V sees))"], latent=0).save("p.dgm")
+    facts = json.loads(cli("info", "p.dgm", "--json"))
+    assert (facts["kind"], sorted(facts["tags"]), facts["latent"]) == ("parser", ["N", "V"], 0)

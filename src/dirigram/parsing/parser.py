@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -73,6 +74,12 @@ class Parser:
             raise InputError(f"{path} holds a {tree['kind']!r} model, not a parser")
         with refusing_damage(path):
             return cls(model_from_tree(tree))
+
+    def info(self) -> dict[str, Any]:
+        """Facts about the model, as JSON values."""
+        backbone = self._model.backbone
+        sizes = {"symbols": len(backbone.symbols), "latent": len(self._model.grammars) - 1}
+        return {"kind": "parser", "tags": list(backbone.tags), **sizes}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.dgm` file."""
