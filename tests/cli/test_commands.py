@@ -208,3 +208,15 @@ def test_info_of_a_parser(cli):
     dg.Parser.train(["(S (N Mary) (V sees))"], latent=0).save("p.dgm")
     facts = json.loads(cli("info", "p.dgm", "--json"))
     assert (facts["kind"], sorted(facts["tags"]), facts["latent"]) == ("parser", ["N", "V"], 0)
+
+
+def test_the_tagger_and_the_parser_read_json_lines(cli, capsys):
+    dg.Tagger.train([[("Mary", "N"), ("sees", "V")]]).save("t.dgm")
+    dg.Parser.train(["(S (N Mary) (V sees))"], latent=0).save("p.dgm")
+    write("plain.txt", ["Mary sees", "sees", "Mary"])
+    write("records.jsonl", [json.dumps({"body": "Mary sees\nsees"}), json.dumps({"body": ["Mary"]})])
+    for command in ("tagger", "tag", "t.dgm"), ("parser", "parse", "p.dgm"):
+        assert cli(*command, "records.jsonl", "--field", "body") == cli(*command, "plain.txt") != ""
+    write("long.jsonl", [json.dumps({"text": text}) for text in ("Mary\nsees", "Mary " * 251)])
+    assert run(["parser", "parse", "p.dgm", "long.jsonl"]) == 0
+    assert "line 2: 251 words" in capsys.readouterr().err

@@ -45,20 +45,23 @@ def train(trees: tuple[str, ...], output: str, **settings: Any) -> None:
 @draw_option
 @threshold_option
 @options.encoding_option
+@options.field_option
 @options.threads_option
-def parse(model: str, text: str, tokenizer: str | None, draw: bool, threshold: float, encoding: str) -> None:
+def parse(
+    model: str, text: str, tokenizer: str | None, draw: bool, threshold: float, encoding: str, field: str
+) -> None:
     """Write the best tree of each line. A blank line stays blank."""
     from dirigram.parsing.decoding import FLAT, MAX_LENGTH
     from dirigram.parsing.parser import Parser
-    from dirigram.text.files import clean_lines, locate, read_chunks
-    from dirigram.text.tokenizers import get_tokenizer
+    from dirigram.text.reading import file_pieces
+    from dirigram.text.tokenizers import Tokenizer, get_tokenizer
 
-    loaded, split = Parser.load(model), get_tokenizer(tokenizer).split
-    for chunk in read_chunks(text, encoding, _CHUNK_BYTES, eager=True):
-        sentences = list(map(split, clean_lines(chunk).decode().split("\n")[:-1]))
+    loaded = Parser.load(model)
+    for piece in file_pieces(text, 0, get_tokenizer(tokenizer), encoding, field, _CHUNK_BYTES, eager=True):
+        sentences = list(map(Tokenizer().split, piece.lines()))
         for line, words in enumerate(sentences):
             if len(words) > MAX_LENGTH:
-                note(f"{locate(chunk, line)}: {len(words):,} words (the limit is {MAX_LENGTH}) get a {FLAT} tree")
+                note(f"{piece.locate(line)}: {len(words):,} words (the limit is {MAX_LENGTH}) get a {FLAT} tree")
         trees = iter(loaded.parse_batch(filter(None, sentences), threshold=threshold))
         write("".join(_shown(next(trees), draw) if words else "\n" for words in sentences))
 

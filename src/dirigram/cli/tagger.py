@@ -11,6 +11,7 @@ import click
 from dirigram.cli.options import (
     FILE,
     encoding_option,
+    field_option,
     json_option,
     model_argument,
     output_option,
@@ -74,17 +75,23 @@ def _tagged(model: "Tagger", batch: Sequence[list[str] | Sentence], as_conllu: b
 @click.option("--to", "target", type=_FORMATS, help="The format to write [that of TEXT].")
 @click.option("--tokenizer", type=click.Choice(["whitespace", "words"]), help="How to split plain text [whitespace].")
 @encoding_option
+@field_option
 @threads_option
-def tag(model: str, text: str, source: str | None, target: str | None, tokenizer: str | None, encoding: str) -> None:
-    """Tag plain text or CoNLL-U.
+def tag(
+    model: str, text: str, source: str | None, target: str | None, tokenizer: str | None, encoding: str, field: str
+) -> None:
+    """Tag plain text, JSON Lines or CoNLL-U.
 
     Each line of plain text becomes a line of word/TAG. In CoNLL-U, only the model's tag column changes.
     """
     from dirigram.tagging.tagger import Tagger
-    from dirigram.text.files import display_name, read_line_runs
-    from dirigram.text.tokenizers import get_tokenizer
+    from dirigram.text.files import CHUNK_BYTES, display_name
+    from dirigram.text.reading import file_pieces
+    from dirigram.text.tokenizers import Tokenizer, get_tokenizer
 
-    loaded, runs, split = Tagger.load(model), read_line_runs(text, encoding), get_tokenizer(tokenizer).split
+    loaded, split = Tagger.load(model), get_tokenizer(tokenizer).split
+    pieces = file_pieces(text, 0, Tokenizer(), encoding, field, CHUNK_BYTES, eager=True)
+    runs: Iterator[list[str]] = (piece.lines() for piece in pieces)
     if source is None:
         source, runs = _guess_format(text, runs)
     if source == "conllu" and tokenizer:

@@ -89,7 +89,15 @@ class FilePiece:
 
     def read(self) -> Block:
         data = self.tokenizer.separate(clean_lines(self.chunk))
-        return _block(data, [0] * self.chunk.is_first, lambda line: locate(self.chunk, line))
+        return _block(data, [0] * self.chunk.is_first, self.locate)
+
+    def lines(self) -> list[str]:
+        """The tokenised sentences, blank ones included."""
+        return self.read().data.decode().split("\n")[:-1]
+
+    def locate(self, sentence: int) -> str:
+        """The file and line number, for a message, of a sentence of the piece, counted from 0."""
+        return locate(self.chunk, sentence)
 
 
 @dataclass(frozen=True)
@@ -107,9 +115,6 @@ class RecordPiece(FilePiece):
         sentences, sizes = record_sentences(contents)
         documents = np.cumsum([0, *sizes])[:-1]
 
-        def where(line: int) -> str:
-            return locate_record(self.chunk, int(np.searchsorted(documents, line, "right")) - 1)
-
         try:
             data = sentence_bytes(sentences, self.tokenizer)
         except InputError:
@@ -117,9 +122,13 @@ class RecordPiece(FilePiece):
                 try:
                     sentence_bytes([sentence], self.tokenizer)
                 except InputError as error:
-                    raise InputError(f"{where(line)}: {error}") from None
+                    raise InputError(f"{self.locate(line)}: {error}") from None
             raise
-        return _block(data, documents, where), records
+        return _block(data, documents, self.locate), records
+
+    def locate(self, sentence: int) -> str:
+        sizes = record_sentences(parse_records(self.chunk, self.field)[1])[1]
+        return locate_record(self.chunk, int(np.searchsorted(np.cumsum(sizes), sentence, "right")))
 
 
 @dataclass(frozen=True)
