@@ -75,7 +75,11 @@ def budgeted(name, text, smoothing, memory, theirs=None, repeats=1):
 
 
 def on_dask(text, smoothing, workers):
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    no_dashboard = {
+        "dashboard": False,
+        "dashboard_address": "127.0.0.1:0",
+    }  # the address then serves only health checks
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": no_dashboard}
     with LocalCluster(n_workers=workers, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
 
         def train():

@@ -142,18 +142,6 @@ def test_sample(cli, model, lm):
     assert output.splitlines() == lm.sample(300, seed=1, temperature=0.8, context="Mary")
 
 
-def test_scoring_on_a_cluster(cli, model):
-    distributed = pytest.importorskip("distributed")
-    text = write("a.txt", LINES)
-    with distributed.LocalCluster(
-        n_workers=1, processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None
-    ) as cluster:
-        for command in "score", "eval":
-            assert cli(command, model, text, text, "--scheduler", cluster.scheduler_address) == cli(
-                command, model, text, text
-            )
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -146,3 +146,10 @@ def test_bad_input_is_refused_by_name(text, options, cause):
 def test_file_names_are_not_taken_for_sentences(collection, sample_text):
     with pytest.raises(dg.InputError, match="these strings name files"):
         dg.train(collection([str(sample_text)]))
+
+
+@pytest.mark.parametrize("content", ["a 12\nb 7\n", "     12 a\n      7 b\n"])
+def test_a_vocabulary_file_with_counts_or_ids_is_refused(content, tmp_path):
+    (tmp_path / "words.txt").write_text(content)
+    with pytest.raises(dg.InputError, match="remove the column of numbers"):
+        dg.train(["a b"], vocabulary=tmp_path / "words.txt")

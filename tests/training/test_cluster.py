@@ -14,7 +14,11 @@ distributed = pytest.importorskip("distributed")
 
 @pytest.fixture(scope="module")
 def client():
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    no_dashboard = {
+        "dashboard": False,
+        "dashboard_address": "127.0.0.1:0",
+    }  # the address then serves only health checks
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": no_dashboard}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="2GB", **local) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,

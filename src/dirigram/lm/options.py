@@ -46,12 +46,22 @@ def check_cutoffs(cutoffs: Sequence[int] | int | None, order: int) -> list[int] 
     return values + values[-1:] * (order - len(values)) if any(values) else None
 
 
+def _listed_words(path: str | os.PathLike[str], encoding: str) -> list[str]:
+    lines = list(filter(None, map(Tokenizer().split, read_lines(path, encoding))))
+    if lines and all(len(line) == 2 and line[0].isdecimal() | line[1].isdecimal() for line in lines):
+        raise InputError(
+            f"{path} has a word and a number on each line, as in {' '.join(lines[0])!r:.60}; "
+            "a vocabulary file holds only words, so remove the column of numbers"
+        )
+    return [word for line in lines for word in line]
+
+
 def check_vocabulary(vocabulary: VocabularySpec, tokenizer: Tokenizer, encoding: str) -> Vocabulary | int | None:
     """A size, or the words of a list or of a file."""
     if vocabulary is None:
         return None
     if isinstance(vocabulary, str | os.PathLike):
-        vocabulary = [word for line in read_lines(vocabulary, encoding) for word in Tokenizer().split(line)]
+        vocabulary = _listed_words(vocabulary, encoding)
     if isinstance(vocabulary, Integral) or not isinstance(vocabulary, Iterable):
         return whole_number("a vocabulary size", vocabulary, 1)
     if isinstance(vocabulary, set | frozenset):  # their order differs from run to run
