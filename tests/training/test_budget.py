@@ -101,3 +101,10 @@ def test_a_full_temporary_disk(text, tmp_path):
     assert "while writing temporary files; free some space or name another --temp-dir" in done.stderr
     assert "Traceback" not in done.stderr
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("m.dgm", "the old model")]
+
+
+def test_one_bigram_may_outgrow_the_budget(tmp_path):
+    lines = [f"of the {number % 1000} ." for number in range(600_000)]  # counting "of the" at once would take 85 MB
+    dg.train(lines, 3, "kneser-ney", memory="240M", output=tmp_path / "divided.dgm")
+    dg.train(lines, 3, "kneser-ney", output=tmp_path / "whole.dgm")
+    assert (tmp_path / "divided.dgm").read_bytes() == (tmp_path / "whole.dgm").read_bytes()

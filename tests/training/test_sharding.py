@@ -10,6 +10,7 @@ from dirigram.lm import train as train_module
 from dirigram.ngram import ids
 from dirigram.ngram.estimate import estimate
 from dirigram.ngram.smoothing.kneser_ney import KneserNey
+from dirigram.training import count, shards
 from dirigram.training.store import Store
 from dirigram.training.workspace import Workspace
 
@@ -38,6 +39,21 @@ def test_the_same_bytes_however_the_work_is_divided(options, text, tmp_path, mon
     dg.train(text, **options, temp_dir=tmp_path / "temp").save(tmp_path / "spilled.dgm")
     assert (tmp_path / "spilled.dgm").read_bytes() == (tmp_path / "whole.dgm").read_bytes()
     assert not list((tmp_path / "temp").iterdir())
+
+
+@pytest.mark.parametrize("spill", [False, True])
+@pytest.mark.parametrize("options", [*OPTIONS, {"order": 2}, {"order": 7, "smoothing": "kneser-ney"}])
+def test_dividing_frequent_bigrams_changes_nothing(options, spill, text, tmp_path, monkeypatch):
+    lines = text.read_text().splitlines()[:1500]
+    lines = [sentence for line in lines for sentence in (line + " .", "w1 w1 w1 w2 w1 w1 w3 w1 w1 w1 .")]
+    dg.train(lines, **options, output=tmp_path / "whole.dgm")
+
+    for module in count, shards:
+        monkeypatch.setattr(module, "most_tokens", lambda workspace, order: 1000)
+    if spill:
+        monkeypatch.setattr(Store, "has_room", lambda store, size: store.folder is None)
+    dg.train(lines, **options, output=tmp_path / "divided.dgm")
+    assert (tmp_path / "divided.dgm").read_bytes() == (tmp_path / "whole.dgm").read_bytes()
 
 
 def test_estimating_from_counts_in_memory_gives_the_same_table(text):

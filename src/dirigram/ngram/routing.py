@@ -1,7 +1,7 @@
-"""What passes between shards. A shard is a range of the first two words of n-grams.
+"""What passes between shards. It is addressed to a box, which is a range of the first two words of n-grams.
 
-Windows go to the shard of their first two words. Probabilities go up one order at a time: a shard knows the left
-neighbours of its n-grams, so it sends each n-gram's probability to the shard of every (neighbour, n-gram). Messages
+Windows go to the box of their first two words. Probabilities go up one order at a time: a shard knows the left
+neighbours of its n-grams, so it sends each n-gram's probability to the box of every (neighbour, n-gram). Messages
 with one first word then arrive in exactly the order of the entries that need them, so no search is made.
 """
 
@@ -17,8 +17,8 @@ WORD_BITS = 32  # a bigram's key is an int64 with the first word above these bit
 
 
 class Router(NamedTuple):
-    cuts: np.ndarray  # int64: shard s has the keys cuts[s] : cuts[s + 1]
-    first_shard: np.ndarray  # uint32: the first shard of each first word
+    cuts: np.ndarray  # int64: box s has the keys cuts[s] : cuts[s + 1]
+    first_box: np.ndarray  # uint32: the first box of each first word
 
 
 def make_router(cuts: np.ndarray, vocabulary_size: int) -> Router:
@@ -29,65 +29,65 @@ def make_router(cuts: np.ndarray, vocabulary_size: int) -> Router:
 def cut_windows(
     ids: np.ndarray, size: int, order: int, router: Router, places: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The windows at ids[1 : size + 1], grouped by shard, and where each shard's start. `ids` runs `order` further.
+    """The windows at ids[1 : size + 1], grouped by box, and where each box's start. `ids` runs `order` further.
 
     Unless `places` is empty, it has each window's place in the text, which becomes one more column.
     """
-    shards, offsets = np.empty(size, np.uint32), np.zeros(len(router.cuts) + 1, np.int64)
-    _route_windows(ids, *router, shards, offsets[1:])
+    boxes, offsets = np.empty(size, np.uint32), np.zeros(len(router.cuts) + 1, np.int64)
+    _route_windows(ids, *router, boxes, offsets[1:])
     np.cumsum(offsets, out=offsets)
     windows = np.empty((offsets[-2], order + 1 + bool(len(places))), np.uint32)
-    _scatter_windows(ids, places, shards, offsets[:-2].copy(), windows)
+    _scatter_windows(ids, places, boxes, offsets[:-2].copy(), windows)
     return windows, offsets[:-1]
 
 
 def address_messages(
     probability: np.ndarray, left: np.ndarray, firsts: np.ndarray, first_word: int, router: Router
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A (neighbour, probability) message for each left neighbour, grouped by shard, and where each shard's start."""
+    """A (neighbour, probability) message for each left neighbour, grouped by box, and where each box's start."""
     opening = int(firsts[1]) if first_word == BOS else 0
-    shards, offsets = np.empty(len(left), np.uint32), np.zeros(len(router.cuts), np.int64)
-    _route_messages(left, opening, firsts, first_word, *router, shards, offsets[1:])
+    boxes, offsets = np.empty(len(left), np.uint32), np.zeros(len(router.cuts), np.int64)
+    _route_messages(left, opening, firsts, first_word, *router, boxes, offsets[1:])
     np.cumsum(offsets, out=offsets)
     messages = np.empty((len(left), 2), np.uint32)
-    _scatter_messages(left, probability[opening:].view(np.uint32), shards, offsets[:-1].copy(), messages)
+    _scatter_messages(left, probability[opening:].view(np.uint32), boxes, offsets[:-1].copy(), messages)
     return messages, offsets
 
 
 def deliver(messages: np.ndarray, firsts: np.ndarray, first_word: int) -> np.ndarray:
-    """Each entry's lower-order probability, from a shard's messages in the order of their senders."""
+    """Each entry's lower-order probability, from a box's messages in the order of their senders."""
     lower = np.empty(len(messages), np.uint32)
     _deliver(messages, firsts.copy(), first_word, lower)
     return lower.view(np.float32)
 
 
 @inlined
-def _shard_of(cuts: np.ndarray, first_shard: np.ndarray, first: np.uint32, second: int) -> np.uint64:
-    shard, key = np.uint64(first_shard[first]), np.int64(first) << WORD_BITS | second
-    while key >= cuts[shard + np.uint64(1)]:  # only the commonest words have more than one shard
-        shard += np.uint64(1)
-    return shard
+def _box_of(cuts: np.ndarray, first_box: np.ndarray, first: np.uint32, second: int) -> np.uint64:
+    box, key = np.uint64(first_box[first]), np.int64(first) << WORD_BITS | second
+    while key >= cuts[box + np.uint64(1)]:  # only the commonest words have more than one box
+        box += np.uint64(1)
+    return box
 
 
 @kernel(_nrt=False)
 def _route_windows(
-    ids: np.ndarray, cuts: np.ndarray, first_shard: np.ndarray, shards: np.ndarray, sizes: np.ndarray
+    ids: np.ndarray, cuts: np.ndarray, first_box: np.ndarray, boxes: np.ndarray, sizes: np.ndarray
 ) -> None:
-    """No n-gram starts at a sentence end, so those positions go to one more shard, which is not kept."""
-    for i in range(len(shards)):
-        shard = _shard_of(cuts, first_shard, ids[i + 1], ids[i + 2])
-        shards[i] = shard if ids[i + 1] != EOS else np.uint64(len(cuts) - 1)
-        sizes[shards[i]] += 1
+    """No n-gram starts at a sentence end, so those positions go to one more box, which is not kept."""
+    for i in range(len(boxes)):
+        box = _box_of(cuts, first_box, ids[i + 1], ids[i + 2])
+        boxes[i] = box if ids[i + 1] != EOS else np.uint64(len(cuts) - 1)
+        sizes[boxes[i]] += 1
 
 
 @kernel
 def _scatter_windows(
-    ids: np.ndarray, places: np.ndarray, shards: np.ndarray, rows: np.ndarray, windows: np.ndarray
+    ids: np.ndarray, places: np.ndarray, boxes: np.ndarray, rows: np.ndarray, windows: np.ndarray
 ) -> None:
-    for i in range(len(shards)):
-        if shards[i] < len(rows):
-            row = np.uint64(rows[shards[i]])
-            rows[shards[i]] += 1
+    for i in range(len(boxes)):
+        if boxes[i] < len(rows):
+            row = np.uint64(rows[boxes[i]])
+            rows[boxes[i]] += 1
             for column in range(windows.shape[1]):
                 windows[row, column] = ids[i + column]
             if len(places):
@@ -101,8 +101,8 @@ def _route_messages(
     firsts: np.ndarray,
     first_word: int,
     cuts: np.ndarray,
-    first_shard: np.ndarray,
-    shards: np.ndarray,
+    first_box: np.ndarray,
+    boxes: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
     entry, word = opening - 1, 0
@@ -110,19 +110,19 @@ def _route_messages(
         entry += left[i] >= OPENS_ENTRY
         while entry >= firsts[np.uint64(word + 1)]:
             word += 1
-        shards[i] = _shard_of(cuts, first_shard, np.uint32(left[i] & ~OPENS_ENTRY), first_word + word)
-        sizes[shards[i]] += 1
+        boxes[i] = _box_of(cuts, first_box, np.uint32(left[i] & ~OPENS_ENTRY), first_word + word)
+        sizes[boxes[i]] += 1
 
 
 @kernel
 def _scatter_messages(
-    left: np.ndarray, values: np.ndarray, shards: np.ndarray, places: np.ndarray, messages: np.ndarray
+    left: np.ndarray, values: np.ndarray, boxes: np.ndarray, places: np.ndarray, messages: np.ndarray
 ) -> None:
     entry = -1
     for i in range(len(left)):
         entry += left[i] >= OPENS_ENTRY
-        place = np.uint64(places[shards[i]])
-        places[shards[i]] += 1
+        place = np.uint64(places[boxes[i]])
+        places[boxes[i]] += 1
         messages[place, 0], messages[place, 1] = left[i] & ~OPENS_ENTRY, values[np.uint64(entry)]
 
 

@@ -1,7 +1,7 @@
 """The counting step: from a corpus to each shard's n-grams."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ from dirigram.ngram.smoothing.features import word_traits
 from dirigram.ngram.smoothing.rule import SPECTRUM_SIZE, spectrum_of
 from dirigram.progress import progress
 from dirigram.training.corpus import Corpus
+from dirigram.training.dividing import Share, divide
 from dirigram.training.repeats import word_repeats
-from dirigram.training.shards import Plan, addressed_to, mail_windows, plan_shards, token_bytes
+from dirigram.training.shards import Mailbag, Plan, addressed_to, mail_windows, most_tokens, plan_shards, token_bytes
 from dirigram.training.store import Store, Stored, discard, join, load
 from dirigram.training.workspace import Workspace
 
@@ -61,11 +62,11 @@ def _narrowed(counts: np.ndarray) -> np.ndarray:
 
 
 def _count_shard(
-    store: Store, cutoffs: tuple[int, ...], vocabulary_size: int, task: tuple[range, Sequence[Stored]]
+    store: Store, cutoffs: tuple[int, ...], vocabulary_size: int, task: tuple[range, Share]
 ) -> list[tuple[Part, int, np.ndarray]]:
-    first_words, windows = task
+    first_words, share = task
     results = []
-    counted = count_windows(join(windows), len(cutoffs), first_words, vocabulary_size)
+    counted = share.with_prefixes(count_windows(join(share.windows), len(cutoffs), first_words, vocabulary_size))
     for entries, cutoff in zip(counted, cutoffs[1:], strict=True):
         distinct = {id(array): array for array in entries}  # at the top order, `tables` is `count`
         small = set(map(id, (entries.count, entries.tables, entries.repeats)))
@@ -83,27 +84,48 @@ def _word_tables(vocabulary_size: int, bigrams: Sequence[Part]) -> np.ndarray:
     return tables
 
 
+def _divided(corpus: Corpus, order: int, plan: Plan, mail: list[Mailbag]) -> tuple[Plan, dict[int, Share], list[int]]:
+    """The plan once oversized bigrams are divided, the shares of those by shard, and the size of every shard."""
+    workspace, limit = corpus.workspace, most_tokens(corpus.workspace, order)
+    box_sizes = reduce(np.add, (np.diff(bag.offsets) for bag in mail))
+    oversized = np.flatnonzero((box_sizes > limit) & (np.diff(plan.cuts) == 1)).tolist()
+    step = partial(divide, workspace.store, order, corpus.vocabulary_size, limit)
+    divided = dict(zip(oversized, workspace.map(step, (addressed_to(box, mail) for box in oversized)), strict=True))
+    boxes = np.repeat(plan.box, [len(divided[box]) if box in divided else 1 for box in range(plan.count)])
+    shared, sizes, shares = plan.shared[boxes], box_sizes[boxes].tolist(), {}
+    for box in divided:
+        for shard, share in enumerate(divided[box], int(np.searchsorted(boxes, box))):
+            shares[shard], sizes[shard] = share, sum(map(len, share.windows))
+            if earlier := sum(prefix is None for prefix in share.prefixes):
+                shared[shard] = 1 + earlier
+    return plan._replace(box=boxes, shared=shared), shares, sizes
+
+
 def count_corpus(corpus: Corpus, order: int, cutoffs: Sequence[int] | None = None, detailed: bool = False) -> Counted:
     """`detailed` adds what `Smoothing.detailed` asks for."""
     workspace, words = corpus.workspace, corpus.vocabulary_size
     cutoffs = tuple(cutoffs or (0,) * order)
     plan = plan_shards(corpus, order)
+    mail = mail_windows(corpus, plan, order, detailed) if order > 1 else []
+    plan, shares, sizes = _divided(corpus, order, plan, mail) if mail else (plan, {}, [])
     parts: dict[int, list[Part]] = {k: [] for k in range(2, order + 1)}
     listed, spectrum = np.zeros((order - 1, plan.count), np.int64), np.zeros((order, SPECTRUM_SIZE), np.int64)
     word_tables, followers = corpus.counts.copy(), np.zeros(words, np.int64)
     if order > 1:
-        mail = mail_windows(corpus, plan, order, detailed)
-        largest = int(sum(np.diff(bag.offsets) for bag in mail).max())  # type: ignore[union-attr]
-        tasks = ((plan.first_words(shard), addressed_to(shard, mail)) for shard in range(plan.count))
+        tasks = (
+            (plan.first_words(shard), shares.get(shard) or Share(addressed_to(box, mail)))
+            for shard, box in enumerate(plan.box)
+        )
         step = partial(_count_shard, workspace.store, cutoffs, words)
-        results = workspace.map(step, tasks, largest * token_bytes(order))
+        results = workspace.map(step, tasks, [size * token_bytes(order) for size in sizes])
         for shard, result in enumerate(progress(results, description="counting", total=plan.count)):
             for k, (part, size, part_spectrum) in enumerate(result, 2):
                 parts[k].append(part)
                 listed[k - 2, shard] = size
                 spectrum[k - 1] += part_spectrum
-        discard(bag.rows for bag in mail)
+        discard([*(bag.rows for bag in mail), *(part for share in shares.values() for part in share.windows)])
         mail.clear()
+        shares.clear()
         for shard, part in enumerate(parts[2] if detailed else ()):
             first_words = plan.first_words(shard)
             followers[first_words.start : first_words.stop] += np.diff(load(part.firsts))

@@ -13,42 +13,49 @@ from dirigram.ngram.routing import WORD_BITS, Router, cut_windows, make_router
 from dirigram.progress import progress
 from dirigram.training.corpus import Chunk, Corpus
 from dirigram.training.store import Store, Stored, load
+from dirigram.training.workspace import Workspace
 
 _FEW_SHARDS = 128  # each pair of shards exchanges a slice, so beyond this they grow if the budget allows
 _SAMPLES = 512  # bigrams drawn for each shard, to place the cuts
 
 
 class Plan(NamedTuple):
-    """The shards of one corpus. A word too common for one shard has several to itself."""
+    """The shards of one corpus. Mail goes to boxes, which are ranges of bigrams.
 
-    cuts: np.ndarray
-    first_shard: Stored
+    A box is one shard, unless it is a single bigram that is too frequent for one.
+    """
+
+    cuts: np.ndarray  # between boxes
+    first_box: Stored  # of each first word
+    box: np.ndarray  # of each shard
+    shared: np.ndarray  # how many first words each shard has in common with the one before
 
     @property
     def count(self) -> int:  # type: ignore[override]
-        return len(self.cuts) - 1
+        return len(self.box)
 
     def router(self) -> Router:
-        return Router(self.cuts.copy(), load(self.first_shard))
+        return Router(self.cuts.copy(), load(self.first_box))
 
     def first_words(self, shard: int) -> range:
-        return range(int(self.cuts[shard]) >> WORD_BITS, (int(self.cuts[shard + 1]) - 1 >> WORD_BITS) + 1)
+        low, high = self.cuts[self.box[shard] : self.box[shard] + 2].tolist()
+        return range(low >> WORD_BITS, (high - 1 >> WORD_BITS) + 1)
 
-    def groups(self) -> list[range]:
-        """Runs of shards that hold whole first words."""
-        whole = np.flatnonzero(self.cuts & ((1 << WORD_BITS) - 1) == 0).tolist()
-        return [range(start, stop) for start, stop in pairwise(whole)]
+    def groups(self, order: int = 2) -> list[range]:
+        """Runs of shards that hold whole contexts of an order."""
+        starts = np.flatnonzero(self.shared < order - 1).tolist()
+        return [range(start, stop) for start, stop in pairwise([*starts, self.count])]
 
 
 class Mailbag(NamedTuple):
-    """Rows from one step, grouped by the shard that they are for."""
+    """Rows from one step, grouped by the box that they are for."""
 
     rows: Stored
     offsets: np.ndarray
 
 
-def addressed_to(shard: int, mail: Sequence[Mailbag]) -> list[Stored]:
-    return [bag.rows[bag.offsets[shard] : bag.offsets[shard + 1]] for bag in mail]
+def addressed_to(box: int, mail: Sequence[Mailbag]) -> list[Stored]:
+    return [bag.rows[bag.offsets[box] : bag.offsets[box + 1]] for bag in mail]
 
 
 def token_bytes(order: int) -> int:
@@ -56,11 +63,18 @@ def token_bytes(order: int) -> int:
     return 4 * order + 130
 
 
+def most_tokens(workspace: Workspace, order: int) -> int:
+    """The largest shard that every thread can work on at once."""
+    return min(workspace.working_bytes // workspace.process_threads // token_bytes(order), 1 << 31)
+
+
 def _shard_tokens(corpus: Corpus, order: int) -> int:
+    """The size to aim at. Cuts fall between words or bigrams, so a box may come out nearly twice as large."""
     workspace = corpus.workspace
-    affordable = workspace.working_bytes // workspace.process_threads // token_bytes(order) * 2 // 3
     preferred = max(min(workspace.shard_tokens, max(len(corpus) // (4 * workspace.threads), 1 << 15)), 1)
-    return min(max(preferred, len(corpus) // max(_FEW_SHARDS, 4 * workspace.threads)), affordable, 1 << 30)
+    return min(
+        max(preferred, len(corpus) // max(_FEW_SHARDS, 4 * workspace.threads)), most_tokens(workspace, order) // 2
+    )
 
 
 def _sample_bigrams(share: float, chunks: Sequence[Chunk]) -> np.ndarray:
@@ -80,13 +94,15 @@ def plan_shards(corpus: Corpus, order: int) -> Plan:
     if len(corpus) > size:
         step, threads = partial(_sample_bigrams, min(_SAMPLES / size, 1)), corpus.workspace.threads
         batches = [corpus.chunks[start::threads] for start in range(min(threads, len(corpus.chunks)))]
-        keys = np.sort(np.concatenate(list(corpus.workspace.map(step, batches))))
-        keys = keys[min(_SAMPLES, size) :: min(_SAMPLES, size)]
+        sample, stride = np.sort(np.concatenate(list(corpus.workspace.map(step, batches)))), min(_SAMPLES, size)
+        keys = sample[stride::stride]
+        frequent = np.searchsorted(sample, keys, "right") - np.searchsorted(sample, keys) > stride // 4
         first = keys >> WORD_BITS
-        common = corpus.counts[first] > size // 2
-        cuts += [first << WORD_BITS, keys[common], (first[common] + 1) << WORD_BITS]
+        common = (corpus.counts[first] > size // 2) | frequent
+        cuts += [first << WORD_BITS, keys[common], keys[frequent] + 1, (first[common] + 1) << WORD_BITS]
     router = make_router(np.array(sorted(set(np.concatenate(cuts).tolist())), np.int64), words)
-    return Plan(router.cuts, corpus.workspace.store.keep(router.first_shard))
+    shared = np.minimum(router.cuts[:-1] % (1 << WORD_BITS), 1)
+    return Plan(router.cuts, corpus.workspace.store.keep(router.first_box), np.arange(len(shared)), shared)
 
 
 class Stretch(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +14,11 @@ from dirigram.ngram.smoothing.rule import Detail, Level, Smoothing, smooth, smoo
 from dirigram.progress import progress
 from dirigram.training.count import Counted, Part
 from dirigram.training.shards import Mailbag, Plan, addressed_to, token_bytes
-from dirigram.training.store import Store, Stored, discard, join, load
+from dirigram.training.store import Store, Stored, discard, join, load, rows_between
 
 
 class Task(NamedTuple):
-    """Whole contexts of one order: one shard's, or for bigrams those of all shards that share a first word."""
+    """Whole contexts of one order: one shard's, or the one context that several shards share."""
 
     order: int
     shards: range
@@ -107,11 +107,14 @@ def _tasks(counted: Counted, order: int, unigrams: Stored, mail: list[Mailbag]) 
             words = plan.first_words(shards[0])
             context_counts = counted.word_counts[words.start : words.stop]
             yield Task(order, shards, parts[shards.start : shards.stop], context_counts, None, [unigrams])
-    else:
-        for shard, shorter in enumerate(counted.parts[order - 1]):
-            yield Task(
-                order, range(shard, shard + 1), [parts[shard]], shorter.count, shorter, addressed_to(shard, mail)
-            )
+        return
+    for box, groups in groupby(plan.groups(order), lambda shards: int(plan.box[shards.start])):
+        messages, start = addressed_to(box, mail), 0  # in the order of the box's entries
+        for shards in groups:
+            own, shorter = parts[shards.start : shards.stop], counted.parts[order - 1][shards.start]
+            stop = start + sum(len(part.word) for part in own)
+            yield Task(order, shards, own, shorter.count, shorter, rows_between(messages, start, stop))
+            start = stop
 
 
 def smooth_shards(
@@ -132,11 +135,12 @@ def smooth_shards(
     mail: list[Mailbag] = []
     with progress(description="smoothing", total=(counted.order - 1) * plan.count) as bar:
         for order in range(2, counted.order + 1):
-            largest = max(len(part.word) for part in counted.parts[order])
             sent: list[Mailbag] = []
-            tasks = _tasks(counted, order, stored_unigrams, mail)
-            tasks = (task._replace(attachment=attach(task.order, task.shards[0])) for task in tasks)
-            for result, bags in workspace.map(step, tasks, largest * token_bytes(0)):
+            sizes = [len(part.word) for part in counted.parts[order]]
+            needs = [sum(sizes[shards.start : shards.stop]) * token_bytes(0) for shards in plan.groups(order)]
+            planned = _tasks(counted, order, stored_unigrams, mail)
+            tasks = (task._replace(attachment=attach(task.order, task.shards[0])) for task in planned)
+            for result, bags in workspace.map(step, tasks, needs):
                 sent += bags
                 bar.update(len(bags) or 1)
                 yield result

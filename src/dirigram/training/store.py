@@ -58,6 +58,16 @@ def join(parts: Sequence[Stored]) -> np.ndarray:
     return out
 
 
+def rows_between(parts: Sequence[Stored], start: int, stop: int) -> list[Stored]:
+    """The parts of `join(parts)[start:stop]`, without reading any."""
+    chosen = [parts[0][:0]]
+    for part in parts:
+        if max(start, 0) < min(stop, len(part)):
+            chosen.append(part[max(start, 0) : stop])
+        start, stop = start - len(part), stop - len(part)
+    return chosen[1:] or chosen
+
+
 def discard(arrays: Iterable[Stored]) -> None:
     """Delete the files of arrays that no step will read again."""
     for path in {stored.path for stored in arrays if isinstance(stored, Spilled)}:

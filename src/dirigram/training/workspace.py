@@ -1,9 +1,11 @@
 """Where steps run and where their arrays wait: on this process's threads, or on the workers of a Dask cluster."""
 
 import os
+import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +32,18 @@ class Workspace:
         self.working_bytes, self.store.allowance = self.budget.share(words)
         self.threads = self.process_threads = max(1, min(thread_count(), self.working_bytes // THREAD_BYTES))
 
-    def map(self, step: Callable[[Item], Result], items: Iterable[Item], task_bytes: int = 1) -> Iterator[Result]:
-        """The results in order. `step` is picklable, and `task_bytes` bounds the memory of any one call."""
-        if task_bytes > self.working_bytes:
-            raise self.budget.too_small(2 * (task_bytes - self.working_bytes), "the largest shard of this text")
-        results: Any = self._map(step, items, min(self.threads, self.working_bytes // max(task_bytes, 1)))
-        return self.running.enter_context(closing(results))
+    def map(self, step: Callable[[Item], Result], items: Iterable[Item], needs: Sequence[int] = ()) -> Iterator[Result]:
+        """The results in order. `step` is picklable. `needs` bounds the bytes of each call, so that all fit."""
+        if (missing := max(needs, default=0) - self.working_bytes) > 0:
+            raise self.budget.too_small(2 * missing + missing // 10, "the largest shard of this text")
+        fitting = (min(self.process_threads, self.working_bytes // max(need, 1)) for need in needs)
+        runs = [(threads, len(list(run))) for threads, run in groupby(fitting)]
+
+        def results(rest: Iterator[Item]) -> Generator[Result, None, None]:
+            for threads, count in runs or [(self.threads, sys.maxsize)]:
+                yield from self._map(step, islice(rest, count), threads)
+
+        return self.running.enter_context(closing(results(iter(items))))
 
     def _map(self, step: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
         return parallel_map(step, items, threads)
