@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from distributed import Client, LocalCluster
 from harness import DIRIGRAM, PEERS, SCRATCH, best_time, build_binary, corpus, duration, header, lmplz, row, run
@@ -81,12 +82,13 @@ def on_dask(text, smoothing, workers):
     }  # the address then serves only health checks
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": no_dashboard}
     with LocalCluster(n_workers=workers, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
-
-        def train():
+        times = []
+        for _ in range(4):
             MODEL.unlink(missing_ok=True)
-            dg.train(text, smoothing=smoothing, client=client, output=MODEL, temp_dir=TEMPORARY)
-
-        return best_time(train)
+            os.sync()
+            options = {"smoothing": smoothing, "client": client, "output": MODEL, "temp_dir": TEMPORARY}
+            times.append(best_time(partial(dg.train, text, **options), 1))
+        return sorted(times[1:])[1]  # the first run loads the kernels
 
 
 def main():
@@ -101,6 +103,7 @@ def main():
     budgeted("books", books, "kneser-ney", "500M", theirs, 3)
     budgeted("books", books, "pitman-yor", "500M", theirs, 3)
     budgeted("200M sampled tokens", sampled, "kneser-ney", "4G")
+    budgeted("200M sampled tokens", sampled, "pitman-yor", "500M")
     header("books on Dask", "One worker", "Two workers", "Ratio")
     for smoothing in "kneser-ney", "pitman-yor":
         one, two = on_dask(books, smoothing, 1), on_dask(books, smoothing, 2)

@@ -13,8 +13,8 @@ from dirigram.jit import array_at, inlined, kernel, prefetch, select
 from dirigram.ngram.ids import BOS
 
 ABSENT = -1  # in place of the node of an n-gram that the table lacks
-BLOCK = 256  # tokens searched together: enough to hide memory latency, few enough to stay in the first-level cache
-_LINE = 8  # a range of this many words is in the cache once its middle is
+BLOCK = 512  # tokens searched together: enough to hide memory latency, few enough to stay in the nearest caches
+_LINE = 4  # a range of this many words is in the cache once its middle is
 
 
 class View(NamedTuple):
@@ -108,11 +108,8 @@ def _match_order(address: int, shorter: np.ndarray, ids: np.ndarray, longer: np.
         for search in range(active):
             i = np.uint64(unfinished[search])
             first, size = _halve(words, firsts[i], sizes[i], ids[i])
-            first, size = _halve(words, first, size, ids[i])
             firsts[i], sizes[i] = first, size
             prefetch(words, first + (size >> 1))
-            prefetch(words, first + (size >> 2))
-            prefetch(words, first + size - (size >> 2) - 1)
             unfinished[remaining] = i
             remaining += np.uint64(size > _LINE)
         active = remaining
@@ -120,7 +117,7 @@ def _match_order(address: int, shorter: np.ndarray, ids: np.ndarray, longer: np.
     for search in range(searches):
         i = np.uint64(tokens[search])
         first, size = select(sizes[i] > 0, firsts[i], np.int64(0)), sizes[i]
-        for _ in range(3):
+        for _ in range(2):
             first, size = _halve(words, first, size, ids[i])
         hit = (size > 0) & (words[np.uint64(first)] == ids[i])
         longer[i + one] = select(hit, first, np.int64(ABSENT))
