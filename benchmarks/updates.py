@@ -8,9 +8,9 @@ MODEL, OUTPUT, MORE = SCRATCH / "model.dgm", SCRATCH / "output.dgm", SCRATCH / "
 
 
 def command(*arguments):
-    """The faster of two runs, neither of which has an old output to replace."""
+    """The fastest of five runs, none of which has an old output to replace."""
     times = []
-    for _ in range(2):
+    for _ in range(5):
         OUTPUT.unlink(missing_ok=True)
         times.append(run(DIRIGRAM, *arguments, "-o", OUTPUT).seconds)
     return min(times)
@@ -23,8 +23,8 @@ def report(job, training, updating, target=""):
 def measure(text, smoothing, target):
     dg.train(text, smoothing=smoothing, output=MODEL)
     lm = dg.load(MODEL)
-    training = best_time(lambda: dg.train([text, MORE], smoothing=smoothing), 2)
-    report(f"{smoothing}, in memory", training, best_time(lambda: lm.updated(MORE), 2), target)
+    training = best_time(lambda: dg.train([text, MORE], smoothing=smoothing), 5)
+    report(f"{smoothing}, in memory", training, best_time(lambda: lm.updated(MORE), 5), target)
     training = command("train", text, MORE, "--smoothing", smoothing)
     report(f"{smoothing}, file to file", training, command("update", MODEL, MORE), target)
 
