@@ -62,11 +62,15 @@ def _sample_size(corpus: Corpus, most: int, token_bytes: int) -> int:
     room = corpus.workspace.working_bytes
     if isinstance(corpus.workspace, Cluster):  # whose budget follows the workers' memory
         room = min(room, available_memory() * 3 // 4)
-    room -= min(_FIXED_BYTES, 400 * len(corpus))
-    missing = min(len(corpus), _LEAST_SAMPLE) * token_bytes - room
+    budget, fixed, least = (
+        corpus.workspace.budget,
+        min(_FIXED_BYTES, 400 * len(corpus)),
+        min(len(corpus), _LEAST_SAMPLE),
+    )
+    missing = fixed + least * token_bytes - budget.free(corpus.vocabulary_size)  # it may take the compiler's share
     if missing > 0:
-        raise corpus.workspace.budget.too_small(missing * 11 // 10, "learning classes from this text")
-    return min(most, room // token_bytes)
+        raise budget.too_small(missing * 11 // 10, "learning classes from this text")
+    return min(most, max(least, (room - fixed) // token_bytes))
 
 
 def corpus_neighbours(corpus: Corpus) -> Neighbours:

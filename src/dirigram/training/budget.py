@@ -8,8 +8,10 @@ from dirigram.errors import InputError
 
 MEGABYTE = 10**6
 RUNTIME = 190 * MEGABYTE  # Python, NumPy, Numba and the compiled kernels
+COMPILER = 180 * MEGABYTE  # what compiling in a first run leaves behind; set aside in every run, so that all agree
 WORD_BYTES = 160  # a word's spelling, hash slots, counts and probabilities
 THREAD_BYTES = 32 * MEGABYTE  # the least that one thread needs for a piece of text or a shard
+_COMFORT = 150 * MEGABYTE  # enough for counting and smoothing; a smaller budget sets nothing aside for the compiler
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
 
 
@@ -57,13 +59,18 @@ class Budget(NamedTuple):
             return cls(RUNTIME + max(available_memory() * 3 // 4 - RUNTIME // 2, 2 * THREAD_BYTES), False)
         return cls(parse_size(memory), True)
 
+    def free(self, words: int) -> int:
+        """The bytes beside the runtime and a vocabulary of this size."""
+        return self.total - RUNTIME - words * WORD_BYTES
+
     def share(self, words: int) -> tuple[int, int]:
         """Bytes for the steps at work and bytes for arrays that wait, beside a vocabulary of this size."""
-        free = self.total - RUNTIME - words * WORD_BYTES
+        free = self.free(words)
         if free < THREAD_BYTES:
             raise self.too_small(
                 THREAD_BYTES - free, f"a vocabulary of {words:,} words or more" if words else "training"
             )
+        free -= min(COMPILER, max(free - _COMFORT, 0))
         waiting = free // 32 + max(free - 500 * MEGABYTE, 0) // 2
         return free - waiting, waiting
 

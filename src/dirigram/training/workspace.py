@@ -11,7 +11,7 @@ from typing import Any
 
 from dirigram.errors import InputError
 from dirigram.threads import Item, Result, cluster_map, parallel_map, thread_count
-from dirigram.training.budget import THREAD_BYTES, Budget
+from dirigram.training.budget import COMPILER, THREAD_BYTES, Budget
 from dirigram.training.store import Store
 
 
@@ -35,7 +35,7 @@ class Workspace:
     def map(self, step: Callable[[Item], Result], items: Iterable[Item], needs: Sequence[int] = ()) -> Iterator[Result]:
         """The results in order. `step` is picklable. `needs` bounds the bytes of each call, so that all fit."""
         if (missing := max(needs, default=0) - self.working_bytes) > 0:
-            raise self.budget.too_small(2 * missing + missing // 10, "the largest shard of this text")
+            raise self.budget.too_small(COMPILER + 2 * missing + missing // 10, "the largest shard of this text")
         fitting = (min(self.process_threads, self.working_bytes // max(need, 1)) for need in needs)
         runs = [(threads, len(list(run))) for threads, run in groupby(fitting)]
 
