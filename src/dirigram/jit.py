@@ -35,6 +35,11 @@ def _announce_compiling() -> None:
     print("dirigram: compiling this job's kernels; later runs reuse them", file=sys.stderr)
 
 
+def has_compiled() -> bool:
+    """Whether this process has run the compiler, whose memory is never given back."""
+    return _announce_compiling.cache_info().currsize > 0
+
+
 class _ReadOnlyPlace(caching.InTreeCacheLocator):
     """The last resort where nothing can be written, as in a read-only container. Kernels built into it still load."""
 

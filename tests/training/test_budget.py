@@ -108,3 +108,9 @@ def test_one_bigram_may_outgrow_the_budget(tmp_path):
     dg.train(lines, 3, "kneser-ney", memory="240M", output=tmp_path / "divided.dgm")
     dg.train(lines, 3, "kneser-ney", output=tmp_path / "whole.dgm")
     assert (tmp_path / "divided.dgm").read_bytes() == (tmp_path / "whole.dgm").read_bytes()
+
+
+def test_a_first_run_sets_memory_aside_for_the_compiler_where_it_can():
+    large, small = budget.Budget.of("4G"), budget.Budget.of("300M")
+    assert sum(large.share(1000)) - sum(large.share(1000, compiling=True)) == budget.COMPILER
+    assert small.share(1000) == small.share(1000, compiling=True)

@@ -59,7 +59,7 @@ def _class_orders(order: int, corpus: Corpus) -> list[int]:
 
 def _sample_size(corpus: Corpus, most: int, token_bytes: int) -> int:
     """Clustering and fitting work in this process's memory, so they read as much of the text as fits there."""
-    room = corpus.workspace.working_bytes
+    room = corpus.workspace.budget.share(corpus.vocabulary_size, compiling=True)[0]  # so that a first run agrees
     if isinstance(corpus.workspace, Cluster):  # whose budget follows the workers' memory
         room = min(room, available_memory() * 3 // 4)
     budget, fixed, least = (

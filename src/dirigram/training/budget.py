@@ -8,7 +8,7 @@ from dirigram.errors import InputError
 
 MEGABYTE = 10**6
 RUNTIME = 190 * MEGABYTE  # Python, NumPy, Numba and the compiled kernels
-COMPILER = 180 * MEGABYTE  # what compiling in a first run leaves behind; set aside in every run, so that all agree
+COMPILER = 180 * MEGABYTE  # what compiling in a first run leaves behind
 WORD_BYTES = 160  # a word's spelling, hash slots, counts and probabilities
 THREAD_BYTES = 32 * MEGABYTE  # the least that one thread needs for a piece of text or a shard
 _COMFORT = 150 * MEGABYTE  # enough for counting and smoothing; a smaller budget sets nothing aside for the compiler
@@ -63,14 +63,14 @@ class Budget(NamedTuple):
         """The bytes beside the runtime and a vocabulary of this size."""
         return self.total - RUNTIME - words * WORD_BYTES
 
-    def share(self, words: int) -> tuple[int, int]:
+    def share(self, words: int, compiling: bool = False) -> tuple[int, int]:
         """Bytes for the steps at work and bytes for arrays that wait, beside a vocabulary of this size."""
         free = self.free(words)
         if free < THREAD_BYTES:
             raise self.too_small(
                 THREAD_BYTES - free, f"a vocabulary of {words:,} words or more" if words else "training"
             )
-        free -= min(COMPILER, max(free - _COMFORT, 0))
+        free -= min(COMPILER, max(free - _COMFORT, 0)) if compiling else 0
         waiting = free // 32 + max(free - 500 * MEGABYTE, 0) // 2
         return free - waiting, waiting
 

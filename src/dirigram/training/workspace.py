@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dirigram.errors import InputError
+from dirigram.jit import has_compiled
 from dirigram.threads import Item, Result, cluster_map, parallel_map, thread_count
 from dirigram.training.budget import COMPILER, THREAD_BYTES, Budget
 from dirigram.training.store import Store
@@ -29,7 +30,7 @@ class Workspace:
 
     def make_room(self, words: int) -> None:
         """Share out the budget again, now that the vocabulary has this size."""
-        self.working_bytes, self.store.allowance = self.budget.share(words)
+        self.working_bytes, self.store.allowance = self.budget.share(words, has_compiled())
         self.threads = self.process_threads = max(1, min(thread_count(), self.working_bytes // THREAD_BYTES))
 
     def map(self, step: Callable[[Item], Result], items: Iterable[Item], needs: Sequence[int] = ()) -> Iterator[Result]:
@@ -67,7 +68,7 @@ class Cluster(Workspace):
         super().__init__(budget, folder)
 
     def make_room(self, words: int) -> None:
-        self.working_bytes = sum(self.budget.share(words))
+        self.working_bytes = sum(self.budget.share(words, has_compiled()))
         self.threads, self.process_threads = sum(self._worker_threads), max(self._worker_threads)
 
     def _map(self, step: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
