@@ -59,14 +59,11 @@ def _class_orders(order: int, corpus: Corpus) -> list[int]:
 
 def _sample_size(corpus: Corpus, most: int, token_bytes: int) -> int:
     """Clustering and fitting work in this process's memory, so they read as much of the text as fits there."""
-    room = corpus.workspace.budget.share(corpus.vocabulary_size, compiling=True)[0]  # so that a first run agrees
+    budget = corpus.workspace.budget
+    room = budget.share(corpus.vocabulary_size, compiling=True)[0]  # so that a first run agrees
     if isinstance(corpus.workspace, Cluster):  # whose budget follows the workers' memory
         room = min(room, available_memory() * 3 // 4)
-    budget, fixed, least = (
-        corpus.workspace.budget,
-        min(_FIXED_BYTES, 400 * len(corpus)),
-        min(len(corpus), _LEAST_SAMPLE),
-    )
+    fixed, least = min(_FIXED_BYTES, 400 * len(corpus)), min(len(corpus), _LEAST_SAMPLE)
     missing = fixed + least * token_bytes - budget.free(corpus.vocabulary_size)  # it may take the compiler's share
     if missing > 0:
         raise budget.too_small(missing * 11 // 10, "learning classes from this text")

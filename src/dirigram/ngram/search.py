@@ -14,7 +14,8 @@ from dirigram.ngram.ids import BOS
 
 ABSENT = -1  # in place of the node of an n-gram that the table lacks
 BLOCK = 512  # tokens searched together: enough to hide memory latency, few enough to stay in the nearest caches
-_LINE = 4  # a range of this many words is in the cache once its middle is
+_LAST_HALVINGS = 2
+_LINE = 1 << _LAST_HALVINGS  # a range of this many words is in the cache once its middle is
 
 
 class View(NamedTuple):
@@ -117,7 +118,7 @@ def _match_order(address: int, shorter: np.ndarray, ids: np.ndarray, longer: np.
     for search in range(searches):
         i = np.uint64(tokens[search])
         first, size = select(sizes[i] > 0, firsts[i], np.int64(0)), sizes[i]
-        for _ in range(2):
+        for _ in range(_LAST_HALVINGS):
             first, size = _halve(words, first, size, ids[i])
         hit = (size > 0) & (words[np.uint64(first)] == ids[i])
         longer[i + one] = select(hit, first, np.int64(ABSENT))

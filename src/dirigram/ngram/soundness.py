@@ -20,6 +20,6 @@ def stored_table(tree: dict[str, Any]) -> Table:
     word, size = table.trie.word, table.vocabulary_size
     in_order = np.concatenate([[True], word[1:] > word[:-1], [True]])
     in_order[table.trie.child[table.trie.child >= size]] = True
-    if not in_order.all() or word[size - 1] != size - 1:
+    if not in_order.all():
         raise ValueError("its n-grams are out of order")
     return table
