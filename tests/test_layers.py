@@ -7,6 +7,7 @@ import dirigram
 
 LAYERS = [
     {"errors"},
+    {"runtime"},
     {"jit", "threads", "progress"},
     {"distributions"},
     {"processes"},

@@ -1,89 +1,28 @@
 """Numba as the project uses it: cached kernels that release the GIL, and a few machine-level helpers."""
 
-import contextlib
 import functools
-import os
-import sys
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import caching, cgutils, types
-from numba.core.runtime import rtsys
+from numba.core import cgutils, types
 from numba.extending import intrinsic as _intrinsic
+
+from dirigram.runtime.kernel_cache import KernelCache
 
 intrinsic: Callable[[Any], Any] = _intrinsic  # kernels call an intrinsic without its first parameter
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def _source_files(function: FunctionType, seen: set[FunctionType]) -> set[str]:
-    """The files of a kernel and of every kernel that it calls."""
-    seen.add(function)
-    files = {function.__code__.co_filename}
-    for name in function.__code__.co_names:
-        callee = getattr(function.__globals__.get(name), "py_func", None)
-        if isinstance(callee, FunctionType) and callee not in seen:
-            files |= _source_files(callee, seen)
-    return files
-
-
-@functools.cache
-def _announce_compiling() -> None:
-    print("dirigram: compiling this job's kernels; later runs reuse them", file=sys.stderr)
-
-
-def has_compiled() -> bool:
-    """Whether this process has run the compiler, whose memory is never given back."""
-    return _announce_compiling.cache_info().currsize > 0
-
-
-class _ReadOnlyPlace(caching.InTreeCacheLocator):
-    """The last resort where nothing can be written, as in a read-only container. Kernels built into it still load."""
-
-    def ensure_cache_path(self) -> None:
-        pass
-
-
-class _Entries(caching.CompileResultCacheImpl):
-    _locator_classes = [*caching.CompileResultCacheImpl._locator_classes, _ReadOnlyPlace]  # noqa: RUF012
-
-
-class _KernelCache(caching.FunctionCache):
-    """Numba's disk cache, with three changes.
-
-    A kernel is stale when any kernel that it calls has changed; Numba looks only at the kernel's own file. A hit
-    does not load the compiler's registries, which take longer than training on a million words. And a cache that
-    cannot be read or written does not stop the job.
-    """
-
-    _impl_class = _Entries
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        stamps = sorted(map(os.path.getmtime, _source_files(self._py_func, set())))
-        return super()._index_key(signature, codegen), tuple(stamps), numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
-
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with contextlib.suppress(OSError):
-            if (compiled := self._load_overload(signature, target_context)) is not None:
-                return compiled
-        _announce_compiling()
-        return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):
-            super().save_overload(signature, compiled)
+_UNINHERITED = {"fastmath": False, "forceinline": False, "_nrt": True}  # or a kernel takes them from its first caller
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile `function` at its first call and keep the result on disk. `@kernel(...)` takes Numba's options."""
     if function is None:
         return functools.partial(kernel, **options)
-    dispatcher = numba.njit(**_OPTIONS | options)(function)  # type: ignore[call-overload]
-    dispatcher._cache = _KernelCache(function)
+    dispatcher = numba.njit(**_OPTIONS | _UNINHERITED | options)(function)  # type: ignore[call-overload]
+    dispatcher._cache = KernelCache(dispatcher)
     return dispatcher
 
 

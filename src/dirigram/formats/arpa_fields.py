@@ -120,7 +120,7 @@ def _usual_number(data: np.ndarray, start: int, end: int) -> float:
     return -(units + (first * _POWERS[decimals - head] + rest) / _POWERS[decimals])
 
 
-@kernel
+@kernel(_nrt=False)
 def _number(text: np.ndarray) -> float:
     """Any decimal number of a sane size, with NEVER for minus infinity, or else NaN."""
     sign = -1.0 if text[0] == _MINUS else 1.0

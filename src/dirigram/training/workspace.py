@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dirigram.errors import InputError
-from dirigram.jit import has_compiled
+from dirigram.runtime.kernel_cache import has_compiled
 from dirigram.threads import Item, Result, cluster_map, parallel_map, thread_count
 from dirigram.training.budget import COMPILER, THREAD_BYTES, Budget
 from dirigram.training.store import Store
