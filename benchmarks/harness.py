@@ -3,6 +3,8 @@
 import compileall
 import lzma
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,8 +37,18 @@ def corpus(name):
     return path
 
 
+def text_lines(name, part):
+    """The lines of a corpus's "train", "valid" or "test" part. A treebank gives its sentences."""
+    if (DATA / name / f"{part}.txt.xz").exists():
+        return list(filter(str.strip, corpus(f"{name}/{part}.txt").read_text(encoding="utf-8").split("\n")))
+    treebank = corpus(f"{name}/{part.replace('valid', 'dev')}.conllu").read_text(encoding="utf-8")
+    return [" ".join(re.findall(r"(?m)^\d+\t([^\t]+)", block)) for block in treebank.strip().split("\n\n")]
+
+
 def peer(name):
-    """The path of lmplz, build_binary or query, built on first use."""
+    """The path of lmplz, build_binary or query. One that is not on the PATH is built on first use."""
+    if found := shutil.which(name, path=PEERS / "bin") or shutil.which(name):
+        return found
     subprocess.run([ROOT / "benchmarks" / "setup_kenlm.sh", PEERS / "bin"], check=True)
     return str(PEERS / "bin" / name)
 
@@ -60,6 +72,12 @@ def lmplz(text, arpa, *options, order=5, memory="2G"):
 
 def build_binary(arpa, binary):
     return run(peer("build_binary"), arpa, binary)
+
+
+def interleaved(*jobs, repeats):
+    """Each job's results. The jobs take turns, so that a slow spell of the machine falls on them all."""
+    rounds = [[job() for job in jobs] for _ in range(repeats)]
+    return list(zip(*rounds, strict=True))
 
 
 def best_time(function, repeats=3):
