@@ -13,8 +13,12 @@ from nltk.tag.perceptron import PerceptronTagger
 from nltk.tag.tnt import TnT
 
 import dirigram as dg
-from dirigram.formats.conllu import read_tagged
+from dirigram.formats.conllu import read_columns
 from dirigram.text.files import read_line_runs
+
+
+def read_tagged(path):
+    return [list(zip(*columns, strict=True)) for columns in read_columns(read_line_runs(path), str(path), "upos")]
 
 
 def train_dirigram(treebank):
@@ -88,7 +92,7 @@ def main():
         taggers |= {"NLTK perceptron": (train_perceptron, 1), "CRFsuite": (train_crfsuite, 1)}
     for name in "en_ewt", "tr_imst":
         paths = [corpus(f"{name}/{split}.conllu") for split in ("train", options.split)]
-        treebank, gold = (read_tagged(read_line_runs(path), str(path), "upos") for path in paths)
+        treebank, gold = map(read_tagged, paths)
         header(name, "Accuracy", "On unseen words", "Tokens/s", "Training")
         seconds = {}
         for label, (train, repeats) in taggers.items():

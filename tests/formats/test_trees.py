@@ -46,7 +46,6 @@ def test_words_under_one_tag_are_one_token():
         ("(S (A a)))", r"line 2: '\)' stands outside"),
         ("Mary sees", "line 2: 'Mary' stands outside"),
         ("(S\n(NP))", r"line 3: \(NP\) has no word.*starts on line 2"),
-        ("(S sees (A a))", "line 2: 'sees' needs a tag"),
         ("( (S (A a))\n( (S (A a)))", "line 3: a bracket has no label"),
         ("()", "line 2: a bracket has no label"),
         ("(S " * 600, "line 2: the tree is nested more than 500"),
@@ -56,6 +55,36 @@ def test_errors_name_the_line(tmp_path, broken, message):
     (tmp_path / "bad.mrg").write_text("(S (A a))\n" + broken)
     with pytest.raises(InputError, match="bad.mrg, " + message):
         read_stripped(tmp_path / "bad.mrg")
+
+
+def test_ids_notes_and_untagged_traces_are_dropped():
+    historical = [
+        "( (CODE <P_1>))",
+        "( (IP-MAT (NP-SBJ *pro*) (CODE {x}) (VB say) (CP (C 0) (NP *T*-1) (VB *) (NUM 0))) (ID TOY,1))",
+        "(S (NP *pro*) (SYM *) (NN 0) (ID card))",
+    ]
+    expected = ["(ROOT (IP (VB say) (CP (NUM 0))))", "(S (SYM *) (NN 0) (ID card))"]
+    assert list(map(str, read_stripped(historical))) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (r"(S (A a) (P \)))", ["a", ")"]),
+        (r"(S (A a) (P \))", ["a", "\\"]),
+        ("(S\n (A f\\(x\\))\n (P :-\\)))", ["f(x)", ":-)"]),
+        (r"(S (P \) (A a))", ["\\", "a"]),
+    ],
+)
+def test_a_backslash_escapes_a_bracket_or_ends_a_word(text, words):
+    assert Tree.fromstring(text).leaves() == words
+
+
+def test_words_beside_phrases():
+    text = "(S (NP Mary) (VP sees (NP something) -LRB-))"
+    tree = Tree.fromstring(text)
+    assert tree.pos()[:2] == [("Mary", "NP"), ("sees", "'sees'")]
+    assert str(tree) == text
 
 
 def test_nothing_but_traces():
@@ -68,7 +97,8 @@ def test_depth_limit():
     tree = Tree.fromstring(text)
     assert str(tree.stripped()) == text
     assert tree.draw().count("S") == 499
-    assert str(pickle.loads(pickle.dumps(tree))) == text
+    assert {pickle.loads(pickle.dumps(tree))} == {tree}
+    assert tree != Tree.fromstring(text.replace("a", "b"))
     with pytest.raises(InputError, match="nested"):
         Tree.fromstring(f"(S {text})")
 
@@ -78,6 +108,7 @@ def test_any_word_survives_printing(words):
     nltk = pytest.importorskip("nltk")
     tree = Tree("S", tuple(Tree("X", (word,)) for word in words))
     assert Tree.fromstring(str(tree)) == tree
+    assert list(read_trees(nltk.Tree("S", [nltk.Tree("X", [word]) for word in words]))) == [tree]
     assert len(nltk.Tree.fromstring(str(tree)).leaves()) == len(words)
     assert [node.text for node in ElementTree.fromstring(tree.svg()) if node.get("fill") == "black"] == words
 

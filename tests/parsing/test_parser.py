@@ -144,7 +144,7 @@ def test_saving(parser, tmp_path, monkeypatch):
         (lambda parser: parser.parse("a", threshold=1), "threshold"),
         (lambda parser: parser.parse_batch("Mary sees"), "list of sentences"),
         (lambda parser: parser.score("Mary " * 100, threshold=0), "raise the threshold"),
-        (lambda parser: parser.children("NN"), "not a phrase"),
+        (lambda parser: parser.children("XP"), "not a phrase"),
         (lambda parser: parser.evaluate(EXAMPLE, max_length=1), "raise max_length"),
         (lambda parser: parser.save("parser.arpa"), "dgm"),
         (lambda parser: parser.sample(seed=-1), "seed"),
@@ -182,3 +182,27 @@ def test_latent_subcategories_help_on_craft(corpus):
     gold = list(islice(read_trees(corpus("craft/dev.mrg")), 200))
     observed, latent = (Parser.train(trees, latent=count).evaluate(gold, max_length=40).f1 for count in (0, 2))
     assert 0.65 < observed < latent - 0.02
+
+
+def test_rules_that_write_words():
+    text = "(S (NP Mary) (VP sees (NP something)))"
+    parser = Parser.train([text] * 50 + ["(S (NP (D the) (N cat)) (VP sees (NP Mary)))"] * 50, latent=0)
+    assert str(parser.parse("Mary sees something")) == text
+    expected = {("Mary",): 0.5, ("something",): 0.25, ("D", "N"): 0.25}
+    assert dict(parser.children("NP", 3)) == pytest.approx(expected, abs=0.01)
+    assert {children: parser.rule_prob("NP", children) for children in expected} == pytest.approx(expected, abs=0.01)
+    assert parser.rule_prob("VP", "sees NP") == pytest.approx(1, abs=0.02)
+    assert 0 < Parser.train([text]).rule_prob("NP", "John") < Parser.train([text]).rule_prob("NP", "Mary")
+
+
+def test_decomposed_words_are_known_and_keep_their_spelling():
+    parser = Parser.train(["(S (A \u00e9) (B e))", "(S (B e) (A \u00e9))"], latent=0)
+    assert parser.score("e\u0301 e") == parser.score("\u00e9 e")
+    assert parser.parse("e e\u0301").pos() == [("e", "B"), ("e\u0301", "A")]
+
+
+@pytest.mark.parametrize("length", [100, 251])
+def test_an_exact_parse_is_never_pruned_in_silence(parser, length):
+    with pytest.raises(InputError, match=f"{length} words"):
+        parser.parse("Mary " * length, threshold=0)
+    assert len(parser.parse("Mary " * length).leaves()) == length

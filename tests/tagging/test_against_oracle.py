@@ -55,6 +55,8 @@ class Oracle:
         seen = [event for pairs in treebank for event in events(pairs)]
         inside = [event for event in seen if event[0][1] != "$"]
         self.transition = Restaurants([event[0] for event in seen], dict.fromkeys(range(4), (0.8, 5)))
+        tag_events = [((last, second_last), tag) for ((last, _, second_last), tag), _, _ in seen]
+        self.tag_trigram = Restaurants(tag_events, dict.fromkeys(range(3), (0.8, 5)))
         self.emission = Restaurants([event[1] for event in inside], {1: (0.6, 1), 2: (0.9, 10), 3: (0.9, 2)})
         self.case = Restaurants([event[2] for event in inside], dict.fromkeys(range(3), (0.75, 1)))
         self.spelling = dict(zip(TAGS, self.tagger._model.emissions.spellings.models, strict=True))
@@ -93,15 +95,16 @@ def test_best_sequence_and_posteriors(oracle):
 @pytest.mark.parametrize(
     ("context", "history"),
     [
-        ([], ("$", "$", "$")),
-        (["B"], ("B", None, "$")),
-        ("C A B", ("B", None, "A")),
+        ([], ("$", "$")),
+        (["B"], ("B", "$")),
+        ("C A B", ("B", "A")),
         ([("a", "A"), ("AB", "C")], ("C", "ab", "A")),
         ([("new", "C")], ("C", None, "$")),
     ],
 )
 def test_next_tag(oracle, context, history):
-    expected = {tag.replace("$", "</s>"): oracle.transition(history, tag, 1 / 4) for tag in [*TAGS, "$"]}
+    model = oracle.tag_trigram if len(history) == 2 else oracle.transition
+    expected = {tag.replace("$", "</s>"): model(history, tag, 1 / 4) for tag in [*TAGS, "$"]}
     assert oracle.tagger.next_tag(context) == pytest.approx(expected, rel=1e-5)
 
 
@@ -115,7 +118,7 @@ def test_emissions_are_pitman_yor_over_the_spelling_model():
         [2.2 * spell[0]("é") / 5, 1.6 * spell[1]("é") / 3, spell[2]("é")],
     ]
     np.testing.assert_allclose(np.exp(emissions.logprob(["a", "b", "é"])), expected, rtol=1e-4)
-    assert emissions.counts(["b", "é"]).tolist() == [3, 0]
+    assert emissions.tokens.tolist() == [4, 2, 0]
     random = np.random.default_rng(0)
     draws = Counter(emissions.sample(0, random) for _ in range(2000))
     assert math.isclose(draws["a"] / 2000, expected[0][0], abs_tol=0.04)

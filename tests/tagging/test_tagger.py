@@ -3,9 +3,11 @@
 import gzip
 import json
 import pickle
+import re
 import subprocess
 import sys
 import tracemalloc
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -181,7 +183,14 @@ def test_commands(tmp_path, capfd, monkeypatch):
     command("train gold.conllu -o m.dgm")
     assert command("tag m.dgm untagged") == treebank() + "\n"
     assert command("tag m.dgm plain.txt") == "I/PRON ca/AUX n't/PART\n\nI/PRON\n"
-    assert command("tag m.dgm plain.txt --to conllu").endswith("\n\n1\tI\t_\tPRON\t_\t_\t_\t_\t_\t_\n\n")
+    assert command("tag m.dgm plain.txt --to conllu").endswith(
+        "\n\n# sent_id = 2\n# text = I\n1\tI\t_\tPRON\t_\t_\t_\t_\t_\t_\n\n"
+    )
+    (tmp_path / "raw.txt").write_text(" I,  I\n")
+    *comments, first, second, _, _, _ = command("tag m.dgm raw.txt --to conllu --tokenizer words").split("\n")
+    assert comments == ["# sent_id = 1", "# text = I, I"]
+    assert first.endswith("\tSpaceAfter=No")
+    assert second.endswith("\t_")
     assert json.loads(command("eval m.dgm gold.conllu --json"))["accuracy"] == 1
 
 
@@ -189,8 +198,52 @@ def test_a_pipe_is_answered_line_by_line(tagger, tmp_path):
     tagger.save(tmp_path / "m.dgm")
     command = [sys.executable, "-c", "from dirigram.cli import main; main()", "tagger", "tag", tmp_path / "m.dgm"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
-        process.stdin.write(b"Mary sees John\n")
-        assert process.stdout.readline() == b"Mary/PROPN sees/VERB John/PROPN\n"
+        for sent, answer in (b"\n", b"\n"), (b"# Mary\n", b"#/"), (b"Mary sees John\n", b"Mary/PROPN sees/VERB"):
+            process.stdin.write(sent)
+            assert process.stdout.readline().startswith(answer)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("tagger train trees -o new.dgm", "line 1: .* holds bracketed trees"),
+        ("tagger tag m.dgm trees", "holds bracketed trees"),
+        ("tagger tag m.dgm arpa", "holds an ARPA model"),
+        ("parser train conllu -o new.dgm", "line 2: .* holds CoNLL-U"),
+        ("parser parse p.dgm conllu", "holds CoNLL-U"),
+        ("parser parse p.dgm trees", "holds bracketed trees"),
+        ("parser parse m.dgm trees", "'tagger' model, not a parser"),
+    ],
+)
+def test_a_file_in_the_wrong_place_is_named(tagger, tmp_path, monkeypatch, capfd, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    for name, text in ("trees", "( (S (N a) (V b)))\n"), ("conllu", treebank()), ("arpa", "\n\\data\\\nngram 1=1\n"):
+        (tmp_path / name).write_text(text)
+    tagger.save("m.dgm")
+    dg.Parser.train("trees", latent=0).save("p.dgm")
+    assert run(arguments.split()) != 0
+    assert re.search(message, capfd.readouterr().err)
+    assert run(["tagger", "tag", "m.dgm", "trees", "--from", "text"]) == 0
+
+
+@pytest.mark.parametrize(("learned", "given"), [("NFC", "NFD"), ("NFD", "NFC"), ("NFD", "NFD")])
+def test_composed_and_decomposed_text_are_the_same_words(learned, given):
+    def written(form):
+        return [
+            [(normalize(form, word), tag)] for word, tag in [("학교", "N"), ("간다", "V"), ("Été", "A"), ("x", "X")]
+        ]
+
+    tagger, gold = dg.Tagger.train(written(learned)), written(given)
+    for exact in False, True:
+        assert tagger.tag_sents([[word] for [(word, _)] in gold], exact=exact) == gold
+    assert tagger.evaluate(gold).unknown == 0
+
+
+def test_next_tag_weighs_words_by_their_frequency():
+    rare = [[(f"d{letter}", "DET"), ("of", "ADP")] for letter in "abcde"]
+    following = dg.Tagger.train([[("the", "DET"), ("cat", "NOUN")]] * 995 + rare).next_tag("DET")
+    assert following["NOUN"] == pytest.approx(0.995, abs=0.005)
+    assert sum(following.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("name", "least"), [("en_ewt", 0.947), ("tr_imst", 0.92)])

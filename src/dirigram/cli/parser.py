@@ -8,6 +8,8 @@ import click
 
 from dirigram.cli import options
 from dirigram.cli.output import note, report, write
+from dirigram.errors import InputError
+from dirigram.formats.annotated import format_hint, format_of
 
 _CHUNK_BYTES = 1 << 16  # a few seconds of work, so that trees appear as a long file is parsed
 
@@ -53,12 +55,15 @@ def parse(
     """Write the best tree of each line. A blank line stays blank."""
     from dirigram.parsing.decoding import FLAT, MAX_LENGTH
     from dirigram.parsing.parser import Parser
+    from dirigram.text.files import display_name
     from dirigram.text.reading import file_pieces
     from dirigram.text.tokenizers import Tokenizer, get_tokenizer
 
-    loaded = Parser.load(model)
-    for piece in file_pieces(text, 0, get_tokenizer(tokenizer), encoding, field, _CHUNK_BYTES, eager=True):
-        sentences = list(map(Tokenizer().split, piece.lines()))
+    loaded, split = Parser.load(model), get_tokenizer(tokenizer).split
+    for piece in file_pieces(text, 0, Tokenizer(), encoding, field, _CHUNK_BYTES, eager=True):
+        if found := format_of(lines := piece.lines()):
+            raise InputError(f"{display_name(text)} is not plain text with a sentence on each line{format_hint(found)}")
+        sentences = list(map(split, lines))
         for line, words in enumerate(sentences):
             if len(words) > MAX_LENGTH:
                 note(f"{piece.locate(line)}: {len(words):,} words (the limit is {MAX_LENGTH}) get a {FLAT} tree")

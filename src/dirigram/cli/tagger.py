@@ -1,8 +1,8 @@
 """``dirigram tagger``."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,9 @@ from dirigram.cli.options import (
     threads_option,
 )
 from dirigram.cli.output import note, report, write
-from dirigram.formats.conllu import TAG_COLUMNS, Sentence, is_token_line, read_batches
+from dirigram.errors import InputError
+from dirigram.formats.annotated import CONLLU, format_hint, format_of
+from dirigram.formats.conllu import TAG_COLUMNS, Block, read_batches
 
 if TYPE_CHECKING:
     from dirigram.tagging.tagger import Tagger
@@ -47,25 +49,44 @@ def train(treebanks: tuple[str, ...], output: str, column: str, encoding: str) -
     note(f"wrote {output}: {len(model.tags):,} tags, from {model.info()['tokens']:,} tokens")
 
 
-def _guess_format(path: str, runs: Iterator[list[str]]) -> tuple[str, Iterator[list[str]]]:
-    """The format by the file's name or its first line that is no comment, and all the runs of lines again."""
-    head, first = [], ""
+def _guess_format(name: str, runs: Iterator[list[str]], echo: bool) -> tuple[str, Iterator[list[str]]]:
+    """The format of the first lines that say anything, and the runs from there on. `echo` answers blank ones."""
     for lines in runs:
-        head.append(lines)
-        if first := next((line for line in lines if line.strip() and not line.startswith("#")), ""):
-            break
-    is_conllu = ".conllu" in Path(path).suffixes[-2:] or is_token_line(first)
-    return "conllu" if is_conllu else "text", chain(head, runs)
+        if any(map(str.strip, lines)):
+            runs = chain([lines], runs)
+            return ("conllu", runs) if format_of(lines) == CONLLU else ("text", _only_plain(name, runs))
+        write("\n" * len(lines) * echo)
+    return "text", runs
 
 
-def _tagged(model: "Tagger", batch: Sequence[list[str] | Sentence], as_conllu: bool) -> Iterator[str]:
-    words = [sentence.words if isinstance(sentence, Sentence) else sentence for sentence in batch]
-    for sentence, pairs in zip(batch, model.tag_sents(words), strict=True):
-        if not as_conllu:
-            yield " ".join(map("/".join, pairs)) + "\n"
-        elif sentence:
-            block = sentence if isinstance(sentence, Sentence) else Sentence.from_words(sentence)
-            yield block.with_tags([tag for _, tag in pairs], model.column)
+def _only_plain(name: str, runs: Iterator[list[str]]) -> Iterator[list[str]]:
+    """A pipe's comments are answered as text before the lines after them can show that they were not."""
+    undecided = True
+    for lines in runs:
+        if undecided and (found := format_of(lines)):
+            hint = "; use --from conllu" if found == CONLLU else format_hint(found)
+            raise InputError(f"{name} is not plain text{hint}; --from text tags it as it is")
+        undecided = undecided and all(line.startswith("#") or not line.strip() for line in lines)
+        yield lines
+
+
+def _blocks(runs: Iterator[list[str]], split: Callable[[str], list[str]]) -> Iterator[list[Block]]:
+    """Lines of plain text as numbered sentences of CoNLL-U."""
+    from dirigram.text.tokenizers import Tokenizer
+
+    numbers = count(1)
+    for lines in runs:
+        texts = (" ".join(Tokenizer().split(line)) for line in lines)
+        yield [Block.from_text(next(numbers), text, words) for text in texts if (words := split(text))]
+
+
+def _as_text(model: "Tagger", sentences: list[list[str]]) -> str:
+    return "".join(" ".join(map("/".join, pairs)) + "\n" for pairs in model.tag_sents(sentences))
+
+
+def _as_conllu(model: "Tagger", blocks: list[Block]) -> str:
+    tagged = zip(blocks, model.tag_sents(block.words for block in blocks), strict=True)
+    return "".join(block.with_tags([tag for _, tag in pairs], model.column) for block, pairs in tagged)
 
 
 @tagger.command()
@@ -92,13 +113,18 @@ def tag(
     loaded, split = Tagger.load(model), get_tokenizer(tokenizer).split
     pieces = file_pieces(text, 0, Tokenizer(), encoding, field, CHUNK_BYTES, eager=True)
     runs: Iterator[list[str]] = (piece.lines() for piece in pieces)
+    name = display_name(text)
     if source is None:
-        source, runs = _guess_format(text, runs)
+        is_named = ".conllu" in Path(text).suffixes[-2:]
+        source, runs = ("conllu", runs) if is_named else _guess_format(name, runs, echo=target != "conllu")
     if source == "conllu" and tokenizer:
         raise click.UsageError("--tokenizer is for plain text; CoNLL-U is split into words already")
-    plain = (list(map(split, lines)) for lines in runs)
-    for batch in read_batches(runs, display_name(text)) if source == "conllu" else plain:
-        write("".join(_tagged(loaded, batch, (target or source) == "conllu")))
+    if source == "text" and target != "conllu":
+        for lines in runs:
+            write(_as_text(loaded, list(map(split, lines))))
+        return
+    for blocks in read_batches(runs, name) if source == "conllu" else _blocks(runs, split):
+        write(_as_text(loaded, [block.words for block in blocks]) if target == "text" else _as_conllu(loaded, blocks))
 
 
 @tagger.command("eval")

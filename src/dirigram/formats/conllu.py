@@ -7,16 +7,16 @@ from itertools import chain
 from sys import intern
 
 from dirigram.errors import InputError
+from dirigram.formats.annotated import CONLLU, format_hint, format_of
 
 TAG_COLUMNS = {"upos": 3, "xpos": 4}
 _FIELDS = 10
 _FORM = 1
 _RANGE_OR_EMPTY_NODE = re.compile(r"[0-9]+[-.][0-9]+")
-_FIRST_FIELD = re.compile(r"[0-9]+([-.][0-9]+)?\t")
 
 
 @dataclass
-class Sentence:
+class Block:
     """The lines of one sentence. `rows` holds the fields of its syntactic words, by their place in `lines`."""
 
     first_line: int
@@ -24,9 +24,15 @@ class Sentence:
     rows: dict[int, list[str]]
 
     @classmethod
-    def from_words(cls, words: Sequence[str]) -> "Sentence":
-        rows = {place: [str(place + 1), word, *["_"] * (_FIELDS - 2)] for place, word in enumerate(words)}
-        return cls(1, [""] * len(rows), rows)
+    def from_text(cls, number: int, text: str, words: Sequence[str]) -> "Block":
+        """A sentence with the comments that Universal Dependencies requires. The words are parts of the text."""
+        lines, rows, end = [f"# sent_id = {number}", f"# text = {text}"], {}, 0
+        for place, word in enumerate(words, 1):
+            end = text.find(word, end) + len(word)
+            joined = bool(text[end : end + 1].strip())
+            rows[len(lines)] = [str(place), word, *["_"] * (_FIELDS - 3), "SpaceAfter=No" if joined else "_"]
+            lines.append("")
+        return cls(1, lines, rows)
 
     @property
     def words(self) -> list[str]:
@@ -40,17 +46,13 @@ class Sentence:
         return "\n".join(lines) + "\n\n"
 
 
-def is_token_line(line: str) -> bool:
-    """Whether a line is laid out as a CoNLL-U token, which a sentence of plain text is not."""
-    return bool(_FIRST_FIELD.match(line)) and line.count("\t") >= _FIELDS - 1
-
-
-def _add_line(sentence: Sentence, line: str, source: str) -> None:
+def _add_line(sentence: Block, line: str, source: str) -> None:
     """Comments, multiword ranges and empty nodes are kept, but are not words."""
     if line[0] != "#":
         fields, problem = line.rstrip(" \t").split("\t"), ""
         if len(fields) != _FIELDS:
             problem = f"CoNLL-U has {_FIELDS} fields separated by tabs, but this line has {len(fields)}: {line[:60]!r}"
+            problem += format_hint(format_of([line]), CONLLU)
         elif fields[0] == str(len(sentence.rows) + 1):
             sentence.rows[len(sentence.lines)] = fields
             problem = "" if fields[_FORM] else "the word form is empty"
@@ -62,9 +64,9 @@ def _add_line(sentence: Sentence, line: str, source: str) -> None:
     sentence.lines.append(line)
 
 
-def read_batches(runs: Iterable[list[str]], source: str) -> Iterator[list[Sentence]]:
+def read_batches(runs: Iterable[list[str]], source: str) -> Iterator[list[Block]]:
     """For each run of lines, the sentences that end in it. So a pipe's sentences come as soon as they are whole."""
-    sentence = Sentence(1, [], {})
+    sentence = Block(1, [], {})
     for lines in chain(runs, [[""]]):
         batch = []
         for line in lines:
@@ -73,7 +75,7 @@ def read_batches(runs: Iterable[list[str]], source: str) -> Iterator[list[Senten
                 continue
             if sentence.lines:
                 batch.append(sentence)
-            sentence = Sentence(sentence.first_line + len(sentence.lines) + 1, [], {})
+            sentence = Block(sentence.first_line + len(sentence.lines) + 1, [], {})
         yield batch
 
 
@@ -95,8 +97,3 @@ def read_columns(runs: Iterable[list[str]], source: str, column: str) -> Iterato
         raise InputError(f"{source} holds no sentences")
     if seen == {"_"}:
         raise InputError(f"{source} has no XPOS tags; use --column upos (column='upos')")
-
-
-def read_tagged(runs: Iterable[list[str]], source: str, column: str) -> list[list[tuple[str, str]]]:
-    """The (word, tag) pairs of each sentence, as NLTK's taggers take them."""
-    return [list(zip(*columns, strict=True)) for columns in read_columns(runs, source, column)]

@@ -1,10 +1,11 @@
-"""Pictures of trees, as text and as SVG, from one layout on a grid of character cells."""
+"""Pictures of trees, as text and as SVG, from one layout on a grid of character cells.
+
+Each `tree` here is a `dirigram.Tree`, which imports this module.
+"""
 
 import unicodedata
 from html import escape
-from typing import NamedTuple
-
-from dirigram.formats.trees import Tree
+from typing import Any, NamedTuple
 
 _GAP = 2
 _CELL_WIDTH, _ROW_HEIGHT = 9, 44
@@ -25,7 +26,7 @@ def _printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _layout(tree: Tree) -> tuple[list[_Box], int]:
+def _layout(tree: Any) -> tuple[list[_Box], int]:
     """The boxes, children first, and the total width. A word's column fits every label that starts over it."""
     widths: list[int] = []
     boxes: list[_Box] = []
@@ -37,7 +38,7 @@ def _layout(tree: Tree) -> tuple[list[_Box], int]:
             needed = 0
     columns, edge = iter(widths), 0
 
-    def place(node: Tree, children: list[_Box]) -> _Box:
+    def place(node: Any, children: list[_Box]) -> _Box:
         nonlocal edge
         if not children:
             width = next(columns)
@@ -52,7 +53,7 @@ def _layout(tree: Tree) -> tuple[list[_Box], int]:
     return boxes, max(box.centre + _width(box.text) for box in boxes)
 
 
-def draw_text(tree: Tree) -> str:
+def draw_text(tree: Any) -> str:
     boxes, width = _layout(tree)
     grid = [[" "] * width for _ in range(2 * boxes[-1].row + 1)]
     for box in boxes:
@@ -72,7 +73,7 @@ def draw_text(tree: Tree) -> str:
     return "\n".join("".join(row).rstrip() for row in reversed(grid))
 
 
-def draw_svg(tree: Tree) -> str:
+def draw_svg(tree: Any) -> str:
     boxes, width = _layout(tree)
     top = boxes[-1].row
 

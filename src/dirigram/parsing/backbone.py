@@ -96,7 +96,10 @@ class Backbone:
         self.rules = sorted(escapes.union(self.seen))
         self.symbols = sorted({symbol for rule in self.rules for symbol in rule} - {_NOTHING})
         if len(self.symbols) > MAX_SYMBOLS:
-            raise InputError(f"the treebank's labels give {len(self.symbols)} symbols; the limit is {MAX_SYMBOLS}")
+            raise InputError(
+                f"the treebank's labels give {len(self.symbols)} symbols; the limit is {MAX_SYMBOLS}, "
+                "and each word without a tag counts as one"
+            )
         number = {symbol: place for place, symbol in enumerate(self.symbols)}
         table = np.array([[number.get(symbol, NO_CHILD) for symbol in rule] for rule in self.rules], np.int32)
         self.parent, self.child = table[:, 0].copy(), table[:, 1:].copy()

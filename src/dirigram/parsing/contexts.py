@@ -7,7 +7,7 @@ import numpy as np
 from dirigram.formats.trees import Tree
 from dirigram.parsing.backbone import PART, Backbone, is_node
 from dirigram.parsing.forest import NO_CHILD, START, STRIDE, Weights
-from dirigram.parsing.latent import Expected, expected_counts
+from dirigram.parsing.latent import ExpectedCounts, expected_counts
 from dirigram.parsing.treebank import Derivations
 
 MAX_CONTEXTS = 32
@@ -60,7 +60,7 @@ def context_weights(backbone: Backbone, contexts: list[list[Context]], rule: np.
     return Weights(rule, child_weight, matrix.reshape(-1, 2).astype(np.uint32))
 
 
-def context_counts(data: Derivations, contexts: list[list[Context]]) -> tuple[Expected, Weights]:
+def context_counts(data: Derivations, contexts: list[list[Context]]) -> tuple[ExpectedCounts, Weights]:
     """The counts in each context, by an E step in which nothing is hidden, and the weights that made it so."""
     size = -(-max(map(len, contexts)) // STRIDE) * STRIDE
     rule = np.ones((len(data.backbone.rules), size), np.float32)

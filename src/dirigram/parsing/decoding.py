@@ -8,7 +8,6 @@ from dirigram.errors import InputError
 from dirigram.formats.trees import Tree
 from dirigram.parsing.chart import MAX_EDGES, filled_chart, likely_forest, plain_rules
 from dirigram.parsing.forest import NO_CHILD, START, Forest, best_edges, inside, outside, pruned
-from dirigram.parsing.lexicon import spelled
 from dirigram.parsing.model import Grammar, Model
 
 MAX_LENGTH = 250
@@ -26,35 +25,30 @@ class Decoder:
         self._plain = plain_rules(model.backbone, model.plain)
 
     def parse(self, sentences: Sequence[Sequence[str]], threshold: float) -> list[Tree]:
-        forms = [[spelled(word) for word in words] for words in sentences]
+        forms = list(map(self._model.lexicon.forms, sentences))
         logp = self._model.lexicon.emissions.logprob([form for sentence in forms for form in sentence])
         parts = np.split(logp, np.cumsum([len(words) for words in sentences[:-1]], dtype=int))
         return [self._parse(*sentence, threshold) for sentence in zip(sentences, forms, parts, strict=True)]
 
     def log_probability(self, words: Sequence[str], grammars: Sequence[Grammar], threshold: float | None) -> float:
         """The natural logarithm of the sentence's mean probability under the grammars, over the forest's trees."""
-        if len(words) > MAX_LENGTH:
-            raise InputError(f"the sentence has {len(words)} words, and the limit is {MAX_LENGTH}")
-        forms = [spelled(word) for word in words]
+        _check_length(words)
+        forms = self._model.lexicon.forms(words)
         logp = self._model.lexicon.emissions.logprob(forms)
-        tags = _relative(logp, _SCORING_THRESHOLD if threshold is None else threshold)
-        forest: Forest | None
-        if threshold is None:
-            forest, _ = self._forest(tags, _SCORING_THRESHOLD)
-        else:
-            forest = likely_forest(self._plain, filled_chart(self._plain, tags), threshold)
-        if forest is None:
-            raise InputError(f"the sentence has over {MAX_EDGES:,} edges at threshold={threshold}; raise the threshold")
+        least = _SCORING_THRESHOLD if threshold is None else threshold
+        tags = _relative(logp, least)
+        forest, _ = self._forest(tags, least, may_rise=threshold is None)
         rows, scale = self._leaves(forest, forms, tags)
         totals = [inside(forest, weights, tilt[rows] * scale).log_scale[0] for weights, tilt in grammars]
         return float(np.logaddexp.reduce(totals) - np.log(len(totals)) + logp.max(axis=1).sum(dtype=float))
 
     def _parse(self, words: Sequence[str], forms: list[str], logp: np.ndarray, threshold: float) -> Tree:
         """The tree with the largest product of edge posteriors over all grammars (Petrov 2010)."""
-        if len(words) > MAX_LENGTH:
+        if len(words) > MAX_LENGTH and threshold:
             return self._flat(words, logp)
+        _check_length(words)
         tags = _relative(logp, threshold)
-        forest, threshold = self._forest(tags, threshold)
+        forest, threshold = self._forest(tags, threshold, may_rise=threshold > 0)
         score = np.zeros(len(forest.rule))
         rows, scale = self._leaves(forest, forms, tags)
         for number, (weights, tilt) in enumerate(reversed(self._model.grammars)):
@@ -65,10 +59,15 @@ class Decoder:
                 score, (rows, scale) = score[kept], self._leaves(forest, forms, tags)
         return self._tree(forest, best_edges(forest, score), words)
 
-    def _forest(self, tags: np.ndarray, threshold: float) -> tuple[Forest, float]:
+    def _forest(self, tags: np.ndarray, threshold: float, may_rise: bool) -> tuple[Forest, float]:
         """The forest at this threshold or, if that is too large, at a higher one; and the threshold."""
         chart = filled_chart(self._plain, tags)
         while (forest := likely_forest(self._plain, chart, threshold)) is None:
+            if not may_rise:
+                raise InputError(
+                    f"a sentence of {len(tags)} words has over {MAX_EDGES:,} edges at threshold={threshold}; "
+                    "raise the threshold, or leave it out"
+                )
             threshold = max(10 * threshold, 1e-7)
         return forest, threshold
 
@@ -101,6 +100,11 @@ class Decoder:
         tagged = tuple(Tree(backbone.tags[tag], (word,)) for tag, word in zip(tags, words, strict=True))
         root = backbone.rules[model.plain[backbone.rules_of(START)].argmax()].right[1]
         return Tree(root, (Tree(FLAT, tagged),))
+
+
+def _check_length(words: Sequence[str]) -> None:
+    if len(words) > MAX_LENGTH:
+        raise InputError(f"the sentence has {len(words)} words, and the limit is {MAX_LENGTH}")
 
 
 def _relative(logp: np.ndarray, threshold: float) -> np.ndarray:

@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from dirigram.ngram.estimate import estimate_events
-from dirigram.ngram.smoothing.dirichlet import HierarchicalDirichlet
 from dirigram.parsing.backbone import Backbone
 from dirigram.parsing.contexts import Context
 from dirigram.parsing.forest import START, Weights
-from dirigram.parsing.latent import Expected
+from dirigram.parsing.latent import ExpectedCounts
 from dirigram.parsing.lexicon import Lexicon
 from dirigram.parsing.model import Grammar
+from dirigram.tagging.conditionals import FIRST_ID, dirichlet
 
-_FIRST_ID = 3
 _CHILD_CONCENTRATION = 0.3
 _WORD_CONCENTRATION = 3.0
 _SMALLEST_COUNT = 1e-3  # smaller expected counts are left out, which makes the events ten times fewer
@@ -19,15 +17,14 @@ _SMALLEST_COUNT = 1e-3  # smaller expected counts are left out, which makes the 
 
 def _posterior(contexts: np.ndarray, counts: np.ndarray, base: np.ndarray, concentration: float) -> np.ndarray:
     """P(outcome | context) as [context, outcome], like `counts`. A context backs off by dropping its first column."""
-    size = _FIRST_ID + max(len(base), int(contexts.max(initial=0)) + 1)
+    size = FIRST_ID + max(len(base), int(contexts.max(initial=0)) + 1)
     rows = np.empty((*counts.shape, contexts.shape[1] + 1), np.uint32)
-    rows[:, :, :-1], rows[:, :, -1] = contexts[:, None] + _FIRST_ID, np.arange(len(base)) + _FIRST_ID
+    rows[:, :, :-1], rows[:, :, -1] = contexts[:, None] + FIRST_ID, np.arange(len(base)) + FIRST_ID
     seen, prior_mean = counts > _SMALLEST_COUNT, np.zeros(size)
     if not seen.any():
         return np.tile(base, (len(counts), 1))
-    prior_mean[_FIRST_ID : _FIRST_ID + len(base)] = base
-    smoothing = HierarchicalDirichlet((concentration,) * rows.shape[2])
-    table = estimate_events(rows[seen], counts[seen], size, smoothing, prior_mean)
+    prior_mean[FIRST_ID : FIRST_ID + len(base)] = base
+    table = dirichlet(rows[seen], counts[seen], concentration, prior_mean)
     return 10 ** table.conditional(rows.reshape(counts.size, -1)).reshape(counts.shape)
 
 
@@ -60,7 +57,7 @@ def word_tilt(lexicon: Lexicon, pair_counts: np.ndarray) -> np.ndarray:
     return lexicon.tilt(_posterior(contexts, counts, np.full(size, 1 / size), _WORD_CONCENTRATION))
 
 
-def latent_grammar(backbone: Backbone, lexicon: Lexicon, counts: Expected, concentration: float) -> Grammar:
+def latent_grammar(backbone: Backbone, lexicon: Lexicon, counts: ExpectedCounts, concentration: float) -> Grammar:
     """A child's subcategory backs off from (parent's subcategory, rule) to the rule and to the child's symbol."""
     matrices, size, _ = counts.child.shape
     symbol = np.zeros(matrices, int)

@@ -37,14 +37,14 @@ class Weights(NamedTuple):
     matrix: np.ndarray  # uint32 [rule, side]: rules may share a matrix
 
 
-class Counts(NamedTuple):
-    """Shaped like the weights."""
+class Accumulators(NamedTuple):
+    """What the outside pass adds up towards expected counts. Shaped like the weights."""
 
     rule: np.ndarray
     child: np.ndarray
 
 
-_NO_COUNTS = Counts(np.zeros((0, 0), np.float32), np.zeros((0, 0, 0), np.float32))
+_NOT_COUNTING = Accumulators(np.zeros((0, 0), np.float32), np.zeros((0, 0, 0), np.float32))
 
 
 class Inside(NamedTuple):
@@ -65,7 +65,7 @@ def inside(forest: Forest, weights: Weights, words: np.ndarray) -> Inside:
 
 
 def outside(
-    forest: Forest, weights: Weights, below: Inside, counts: Counts = _NO_COUNTS
+    forest: Forest, weights: Weights, below: Inside, counts: Accumulators = _NOT_COUNTING
 ) -> tuple[np.ndarray, np.ndarray]:
     """The posteriors of the edges and of the items' subcategories.
 
@@ -129,7 +129,7 @@ def _outside(
     below: Inside,
     above: np.ndarray,
     posterior: np.ndarray,
-    counts: Counts,
+    counts: Accumulators,
     passed: np.ndarray,
 ) -> None:
     """`above` is scaled so that above * vector is a posterior, and so needs no scale of its own."""

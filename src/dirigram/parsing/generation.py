@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.formats.trees import Tree
+from dirigram.formats.trees import Tree, terminal
 from dirigram.parsing.backbone import TAG, is_node
 from dirigram.parsing.contexts import nearest
 from dirigram.parsing.forest import NO_CHILD, START
 from dirigram.parsing.model import Grammar, Model
 
-State = tuple[int, int]  # a symbol and its subcategory
+Subsymbol = tuple[int, int]  # a symbol and its subcategory
 
 _MOST_CHILDREN = 250
 _SEARCH_STEPS = 200_000
@@ -22,30 +22,42 @@ _SEARCH_STEPS = 200_000
 class Children:
     """The distribution of one parent's children: under the plain grammar, or given a grandparent.
 
-    A label has several symbols, since only children are kept apart. They are mixed as they occur in training.
+    A label has several symbols, since only children are kept apart, and it may be a tag too, whose child is a word.
+    They are mixed as they occur in training.
     """
 
     def __init__(self, model: Model, parent: str, grandparent: str | None) -> None:
-        self._backbone, self._expansions = model.backbone, functools.cache(self._expand)
-        phrases = {
-            place: label for place, (kind, label) in enumerate(model.backbone.symbols) if is_node(kind) and kind < TAG
-        }
-        for label in (parent, grandparent):
-            if label is not None and label not in phrases.values():
-                raise InputError(
-                    f"{label!r} is not a phrase of this grammar, which has {sorted(set(phrases.values()))}"
-                )
+        backbone = self._backbone = model.backbone
+        self._lexicon, self._expansions = model.lexicon, functools.cache(self._expand)
+        phrases = {place: label for place, (kind, label) in enumerate(backbone.symbols) if is_node(kind) and kind < TAG}
+        self._labels = {*phrases.values(), *backbone.tags}
+        if parent not in self._labels:
+            raise InputError(f"{parent!r} is not a phrase or tag of this grammar, which has {sorted(self._labels)}")
+        if grandparent is not None and grandparent not in phrases.values():
+            known = sorted(set(phrases.values()))
+            raise InputError(f"{grandparent!r} is not a phrase of this grammar, which has {known}")
         symbols = [place for place, label in phrases.items() if label == parent]
+        self._tag = backbone.tags.index(parent) if parent in backbone.tags else None
+        as_tag = 0 if self._tag is None else model.lexicon.emissions.tokens[self._tag]
+        self._tag_share = as_tag / (as_tag + model.occurrences[symbols].sum())
         self._weights = model.grammars[0].weights
         self._rule = model.plain[:, None] if grandparent is None else self._weights.rule
-        x = nearest(model.contexts[symbols[0]], grandparent or "", "")
+        x = nearest(model.contexts[symbols[0]], grandparent or "", "") if symbols else 0
         seen = model.occurrences[symbols, x]
         seen = seen if grandparent and seen.any() else model.occurrences[symbols].sum(axis=1)
-        self._starts = [(count / seen.sum(), (symbol, x)) for symbol, count in zip(symbols, seen, strict=True) if count]
+        shares = (1 - self._tag_share) * seen / seen.sum()
+        self._starts = [(share, (symbol, x)) for symbol, share in zip(symbols, shares, strict=True) if share]
 
     def probability(self, children: Sequence[str]) -> float:
+        """That of one word under a tag, or else of labels and of the words that stood beside phrases."""
+        if self._tag is not None and len(children) == 1 and not (self._starts and children[0] in self._labels):
+            logp = self._lexicon.emissions.logprob(self._lexicon.forms(children))[0, self._tag]
+            return float(self._tag_share * np.exp(logp, dtype=float))
+        return self._of_labels([child if child in self._labels else terminal(child) for child in children])
+
+    def _of_labels(self, children: Sequence[str]) -> float:
         """The sum over all derivations, taken from left to right."""
-        reached: dict[tuple[State, ...], float]  # what is left to write after each child
+        reached: dict[tuple[Subsymbol, ...], float]  # what is left to write after each child
         reached = {(state,): share for share, state in self._starts}
         for number, wanted in enumerate(children):
             pending = [(share, rest, number == 0) for rest, share in reached.items() if rest]
@@ -61,7 +73,7 @@ class Children:
 
     def most_probable(self, k: int) -> list[tuple[tuple[str, ...], float]]:
         """Finds candidates best derivation first, and ranks them by the sum over their derivations."""
-        heap: list[tuple[float, tuple[str, ...], tuple[State, ...]]]
+        heap: list[tuple[float, tuple[str, ...], tuple[Subsymbol, ...]]]
         heap = sorted((-share * p, (), rest) for share, state in self._starts for p, rest in self._expansions(state))
         found: dict[tuple[str, ...], float] = {}
         for _ in range(_SEARCH_STEPS):
@@ -71,7 +83,7 @@ class Children:
             if len(labels) > _MOST_CHILDREN:
                 continue
             if not rest:
-                found[labels] = self.probability(labels)
+                found[labels] = self._of_labels(labels)
                 continue
             kind, label = self._backbone.symbols[rest[0][0]]
             if is_node(kind):
@@ -79,9 +91,11 @@ class Children:
             else:
                 for probability, states in self._expansions(rest[0]):
                     heapq.heappush(heap, (cost * probability, labels, states + rest[1:]))
+        for row in np.flatnonzero(self._lexicon.tag == self._tag):
+            found.setdefault((self._lexicon.words[row],), float(self._tag_share * self._lexicon.probability[row]))
         return sorted(found.items(), key=lambda item: -item[1])[:k]
 
-    def _expand(self, state: State) -> list[tuple[float, tuple[State, ...]]]:
+    def _expand(self, state: Subsymbol) -> list[tuple[float, tuple[Subsymbol, ...]]]:
         symbol, x = state
         rules, weights = self._backbone.rules_of(symbol), self._weights
         following = weights.child[weights.matrix[rules], :, x].argmax(axis=2) * (self._rule.shape[1] > 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.parsing.forest import START, Counts, Weights, inside, outside
+from dirigram.parsing.forest import START, Accumulators, Weights, inside, outside
 from dirigram.parsing.treebank import Derivations
 
 _EPOCHS = 4
@@ -20,7 +20,7 @@ _RARE_WORD = 10  # a (word, tag) pair seen less often counts as one word of its 
 _FLOOR = 3e-3  # keeps EM from shutting a subcategory out for good
 
 
-class Expected(NamedTuple):
+class ExpectedCounts(NamedTuple):
     """Expected counts, shaped like the weights."""
 
     rule: np.ndarray
@@ -35,19 +35,21 @@ def step_count(data: Derivations) -> int:
 
 def expected_counts(
     data: Derivations, weights: Weights, pair_weight: np.ndarray, forests: Iterable[int] | None = None
-) -> Expected:
+) -> ExpectedCounts:
     """The E step, over some of the forests or all."""
-    counts = Counts(np.zeros_like(weights.rule), np.zeros_like(weights.child))
+    counts = Accumulators(np.zeros_like(weights.rule), np.zeros_like(weights.child))
     size = weights.rule.shape[1]
     pair = np.zeros(pair_weight.size, np.float32)
     for number in range(len(data.forests)) if forests is None else forests:
         forest, pairs = data.forests[number], data.pairs[number]
         _, items = outside(forest, weights, inside(forest, weights, pair_weight[pairs]), counts)
         np.add.at(pair, (pairs[:, None] * size + np.arange(size)).ravel(), items[forest.leaves].ravel())
-    return Expected(counts.rule * weights.rule, counts.child * weights.child, weights.matrix, pair.reshape(-1, size))
+    return ExpectedCounts(
+        counts.rule * weights.rule, counts.child * weights.child, weights.matrix, pair.reshape(-1, size)
+    )
 
 
-def latent_counts(data: Derivations, size: int, seed: list[int], on_step: Callable[[], object]) -> Expected:
+def latent_counts(data: Derivations, size: int, seed: list[int], on_step: Callable[[], object]) -> ExpectedCounts:
     """Expected counts under `size` subcategories for each symbol, from a random start."""
     random, backbone = np.random.default_rng(seed), data.backbone
     # Frequent rules and pairs get a key of their own; rare ones take their symbol's.
@@ -73,7 +75,7 @@ def latent_counts(data: Derivations, size: int, seed: list[int], on_step: Callab
         child /= child.sum(axis=1, keepdims=True)
         return Weights(rule, child, running.matrix), shares(running.pair, data.pair_tag[example])
 
-    running = Expected(
+    running = ExpectedCounts(
         spread(data.rule_count, 1),
         spread(np.bincount(matrix.ravel(), data.rule_count.repeat(2)), 2),
         matrix.astype(np.uint32),

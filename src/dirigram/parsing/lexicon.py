@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dirigram.tagging.emissions import Emissions
+from dirigram.tagging.forms import normal_form
 
 _ATTEMPTS = 1000  # at a new word
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
@@ -29,6 +30,7 @@ class Lexicon:
         listed = tag.dtype.kind == "i" and np.array_equal(np.unique(tag), tags) and all(map(str.__len__, words))
         if not listed or not 0 <= probability.min() <= probability.max() < 1.001:
             raise ValueError("its lexicon does not fit its tags")
+        self._normal = normal_form(words)
         self.row_tag = np.concatenate([tag, tags])
         rest = np.maximum(1 - np.bincount(tag, probability, len(tags)), 0)
         self.row_mass = np.concatenate([probability, rest])
@@ -38,6 +40,10 @@ class Lexicon:
     def train(cls, words: list[str], tag: np.ndarray, count: np.ndarray, tag_count: int) -> Lexicon:
         emissions = Emissions.train(words, tag, tag_count, weights=count)
         return cls(emissions, words, tag, np.exp(emissions.logprob(words)[np.arange(len(tag)), tag].astype(float)))
+
+    def forms(self, words: Sequence[str]) -> list[str]:
+        """The words as the lexicon would list them."""
+        return [self._normal(spelled(word)) for word in words]
 
     def rows(self, words: Sequence[str], positions: np.ndarray, tags: np.ndarray) -> np.ndarray:
         pairs = zip(positions.tolist(), tags.tolist(), strict=True)

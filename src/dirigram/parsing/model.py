@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirigram.ngram.table import frozen
 from dirigram.parsing.backbone import Backbone, Rule, is_node
 from dirigram.parsing.contexts import PLAIN, Context
 from dirigram.parsing.forest import NO_CHILD, START, STRIDE, Weights
 from dirigram.parsing.lexicon import Lexicon
+from dirigram.tagging.conditionals import frozen
 
 
 class Grammar(NamedTuple):
@@ -28,7 +28,6 @@ class Model(NamedTuple):
 
     def to_tree(self) -> dict[str, Any]:
         return {
-            "kind": "parser",
             "rules": self.backbone.seen,
             "lexicon": self.lexicon.to_tree(),
             "plain": self.plain,

@@ -7,19 +7,20 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.formats.container import read_model, refusing_damage, write_model
+from dirigram.formats.saved_model import SavedModel
 from dirigram.formats.trees import Tree, Treebank, read_stripped
+from dirigram.lm.checks import whole_number
 from dirigram.parsing.decoding import MAX_LENGTH, Decoder
 from dirigram.parsing.generation import Children, sample_tree
 from dirigram.parsing.model import Model, model_from_tree
 from dirigram.parsing.scoring import BracketScores, score_brackets
+from dirigram.parsing.training import train_model
 from dirigram.progress import progress
-from dirigram.text.files import check_readable
 from dirigram.text.sentences import sentence_tokens
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.threads import parallel_map
@@ -31,8 +32,10 @@ _SENTENCES_PER_TASK = 16
 _DRAWS_PER_TREE = 1000
 
 
-class Parser:
+class Parser(SavedModel):
     """A probabilistic context-free grammar with Dirichlet priors, learned from a treebank. Immutable."""
+
+    kind = "parser"
 
     def __init__(self, model: Model) -> None:
         """Use `Parser.train` or `Parser.load`."""
@@ -55,10 +58,8 @@ class Parser:
         One grammar conditions on grandparent and sibling. `latent` more each split every symbol into `subcategories`.
         `concentration` is the α of the priors on rules.
         """
-        from dirigram.parsing.training import train_model
-
-        _check_whole("latent", latent, 0, 32)
-        _check_whole("seed", seed, 0)
+        whole_number("latent", latent, 0, 32)
+        whole_number("seed", seed, 0)
         if not isinstance(subcategories, Integral) or subcategories not in (4, 8, 16, 32, 64):
             raise InputError(f"subcategories must be 4, 8, 16, 32 or 64, not {subcategories!r}")
         if not isinstance(concentration, Real) or not 1e-3 <= concentration <= 1e6:
@@ -66,26 +67,17 @@ class Parser:
         return cls(train_model(read_stripped(treebank, encoding), latent, subcategories, concentration, seed))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Parser:
-        """Read a `.dgm` file that holds a parser."""
-        check_readable(path)
-        tree = read_model(path)
-        if tree["kind"] != "parser":
-            raise InputError(f"{path} holds a {tree['kind']!r} model, not a parser")
-        with refusing_damage(path):
-            return cls(model_from_tree(tree))
+    def _from_parts(cls, parts: dict[str, Any]) -> Self:
+        return cls(model_from_tree(parts))
+
+    def _parts(self) -> dict[str, Any]:
+        return self._model.to_tree()
 
     def info(self) -> dict[str, Any]:
         """Facts about the model, as JSON values."""
         backbone = self._model.backbone
         sizes = {"symbols": len(backbone.symbols), "latent": len(self._model.grammars) - 1}
-        return {"kind": "parser", "tags": list(backbone.tags), **sizes}
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a `.dgm` file."""
-        if not os.fspath(path).lower().endswith(".dgm"):
-            raise InputError(f"a parser is saved as a .dgm file, not as {os.fspath(path)!r}")
-        write_model(path, self._model.to_tree())
+        return {"kind": self.kind, "tags": list(backbone.tags), **sizes}
 
     def parse(self, sentence: Sentence, *, threshold: float = THRESHOLD) -> Tree:
         """The best tree of a string, which is split at whitespace, or of a list of tokens.
@@ -113,7 +105,7 @@ class Parser:
         self, parent: str, k: int = 10, *, grandparent: str | None = None
     ) -> list[tuple[tuple[str, ...], float]]:
         """The `k` most probable sequences of children, as [(labels, probability), ...]."""
-        _check_whole("k", k, 1, 1000)
+        whole_number("k", k, 1, 1000)
         return Children(self._model, parent, grandparent).most_probable(k)
 
     def rule_prob(self, parent: str, children: Sentence, *, grandparent: str | None = None) -> float:
@@ -122,10 +114,10 @@ class Parser:
 
     def sample(self, n: int = 1, *, seed: int | None = None, max_length: int = MAX_LENGTH) -> list[Tree]:
         """Trees drawn from the distribution that `score` sums, given that they have at most `max_length` words."""
-        _check_whole("n", n, 0)
-        _check_whole("max_length", max_length, 1, 10_000)
+        whole_number("n", n, 0)
+        whole_number("max_length", max_length, 1, 10_000)
         if seed is not None:
-            _check_whole("seed", seed, 0)
+            whole_number("seed", seed, 0)
         random = np.random.default_rng(seed)
 
         def draw() -> Tree:
@@ -144,7 +136,7 @@ class Parser:
         trees = read_stripped(gold, encoding)
         kept = trees
         if max_length is not None:
-            _check_whole("max_length", max_length, 1)
+            whole_number("max_length", max_length, 1)
             if not (kept := [tree for tree in trees if len(tree.pos()) <= max_length]):
                 raise InputError(f"no gold tree has {max_length} words or fewer; raise max_length")
         parsed = self._parse_all(map(Tree.leaves, kept), threshold)
@@ -157,16 +149,9 @@ class Parser:
         for trees in parallel_map(lambda task: self._decoder.parse(task, threshold), tasks):
             yield from trees
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return _restore, (self._model.to_tree(),)
-
     def __repr__(self) -> str:
         backbone, latent = self._model.backbone, len(self._model.grammars) - 1
         return f"<Parser: {len(backbone.seen):,} binary and unary rules, {len(backbone.tags)} tags, latent={latent}>"
-
-
-def _restore(tree: dict[str, object]) -> Parser:
-    return Parser(model_from_tree(tree))
 
 
 def _tokens(sentence: Sentence) -> Sequence[str]:
@@ -174,12 +159,6 @@ def _tokens(sentence: Sentence) -> Sequence[str]:
     if not tokens:
         raise InputError("an empty sentence has no tree")
     return tokens
-
-
-def _check_whole(name: str, value: int, lowest: int, highest: float = math.inf) -> None:
-    if not isinstance(value, Integral) or not lowest <= value <= highest:
-        allowed = f"of {lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
-        raise InputError(f"{name} must be a whole number {allowed}, not {value!r}")
 
 
 def _check_threshold(threshold: float) -> None:

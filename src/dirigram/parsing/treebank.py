@@ -9,6 +9,7 @@ from dirigram.formats.trees import Tree
 from dirigram.parsing.backbone import Backbone, Rule, derive
 from dirigram.parsing.forest import Forest
 from dirigram.parsing.lexicon import spelled
+from dirigram.tagging.forms import composed
 
 TREES_PER_FOREST = 100  # a forest's vectors then stay in the cache
 
@@ -34,7 +35,7 @@ def derivations(trees: list[Tree]) -> Derivations:
     backbone = Backbone(rules)
     forests = backbone.forests(rows, rules)
 
-    tagged = [[(tag, spelled(word)) for tree in group for word, tag in tree.pos()] for group in groups]
+    tagged = [[(tag, composed(spelled(word))) for tree in group for word, tag in tree.pos()] for group in groups]
     number = {pair: place for place, pair in enumerate(sorted(set().union(*tagged)))}
     pairs = [np.array([number[pair] for pair in group]) for group in tagged]
     tag_number = {tag: place for place, tag in enumerate(backbone.tags)}

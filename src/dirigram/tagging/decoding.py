@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirigram.jit import inlined, kernel, prefetch
-from dirigram.tagging.interpolation import ABSENT, expect, extend, interpolate
+from dirigram.tagging.interpolation import UNLISTED, expect, extend, interpolate
 
 
 class Factors(NamedTuple):
@@ -79,7 +79,7 @@ def _emission(model: Factors, lattice: Lattice, this: int, last_tag: int, c: int
     entry, context = extend(table, entry, last_tag), extend(table, tag, last_tag)
     probability = interpolate(table, entry, context, np.float64(lattice.likelihood[this, c]))
     context = extend(table, context, last_word)
-    if context != ABSENT:
+    if context != UNLISTED:
         probability = interpolate(table, extend(table, entry, last_word), context, probability)
     return probability * model.cases[lattice.case[this - 1], tag, lattice.case[this]]
 
@@ -112,12 +112,12 @@ def _advance(model: Factors, lattice: Lattice, this: int, beam: float, work: _Wo
                 continue
             entry = extend(table, tags[this, c], last_tag)
             shorter = interpolate(table, entry, last_tag, np.float64(table[tags[this, c]].share))
-            entry = extend(table, entry, last_word) if context != ABSENT else ABSENT
+            entry = extend(table, entry, last_word) if context != UNLISTED else UNLISTED
             shorter = interpolate(table, entry, context, shorter)
             for a in range(lattice.width[second_last]):
                 if work.scores[a, b] > 0:
                     far = _far_tag(model, last_tag, tags[second_last, a])
-                    longest = extend(table, entry, far) if work.contexts[a] != ABSENT else ABSENT
+                    longest = extend(table, entry, far) if work.contexts[a] != UNLISTED else UNLISTED
                     work.step[a, b, c] = emission * interpolate(table, longest, work.contexts[a], shorter)
                     score = work.scores[a, b] * work.step[a, b, c]
                     if score > work.following[b, c]:

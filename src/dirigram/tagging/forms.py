@@ -1,6 +1,8 @@
 """A token as the tagger generates it: a folded word, and the case that it is written in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 
@@ -9,6 +11,13 @@ from dirigram.errors import InputError
 BOUNDARY_CASE, LOWER, CAPITALISED, UPPER, MIXED, UNCASED = range(CASES := 6)
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 
+composed = partial(normalize, "NFC")
+
+
+def normal_form(known: Sequence[str]) -> Callable[[str], str]:
+    """What makes text match a model's words. Training composes them, but a file of version 0.1.0 may hold any."""
+    return composed if is_normalized("NFC", "\n".join(known)) else str
+
 
 def _case(form: str) -> int:
     if form[0].isupper():
@@ -16,7 +25,7 @@ def _case(form: str) -> int:
     return UNCASED if form.lower() == form else UPPER if form.isupper() else MIXED
 
 
-def _lines(forms: Sequence[str]) -> str:
+def as_lines(forms: Sequence[str]) -> str:
     """Each form with a line end after it."""
     try:
         text = "\n".join([*forms, ""])
@@ -29,14 +38,14 @@ def _lines(forms: Sequence[str]) -> str:
     return text
 
 
-def packed(forms: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of the forms and the offset of each, as a `WordTable` takes them."""
-    blob = np.frombuffer(_lines(forms).encode(errors="surrogatepass"), np.uint8)
+def packed(lines: str) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of the lines and the offset of each, as a `WordTable` takes them."""
+    blob = np.frombuffer(lines.encode(errors="surrogatepass"), np.uint8)
     return blob, np.append(0, np.flatnonzero(blob == ord("\n")) + 1)
 
 
 def fold(forms: Sequence[str]) -> tuple[list[str], np.ndarray]:
     """The forms in lower case with 0 for every digit, and the case of each. All are folded as one string, for speed."""
-    text = _lines(forms).replace("İ", "I").lower()  # "İ" alone has two characters in lower case
+    text = as_lines(forms).replace("İ", "I").lower()  # "İ" alone has two characters in lower case
     words = text.encode(errors="surrogatepass").translate(_ZEROS).decode(errors="surrogatepass").split("\n")
     return words[:-1], np.array([LOWER if form.islower() else _case(form) for form in forms], np.int64)

@@ -9,46 +9,27 @@ as a base. A decoder can also keep the work on a short context for all the longe
 import numpy as np
 
 from dirigram.jit import inlined, kernel, prefetch, select
-from dirigram.ngram.links import parents_of, suffix_links
-from dirigram.ngram.table import Table
+from dirigram.tagging.conditionals import Table, listings
 
-ABSENT = 0  # an entry that changes no probability: its share is 0 and its weight 1
+UNLISTED = 0  # an entry that changes no probability: its share is 0 and its weight 1
 _FREE = np.uint64(0)
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 _HALF = np.uint64(32)
-_ROUNDING = 1e-5  # of the table's float32 logarithms
 _ENTRY = np.dtype(
     [("key", np.uint64), ("share", np.float32), ("weight", np.float32), ("longer", np.uint64)], align=True
 )
 
 
-def shares(table: Table, nodes: np.ndarray, suffixes: np.ndarray) -> np.ndarray:
-    """What is left of the probability of ascending nodes, above the unigrams, without the part from backing off."""
-    logp = table.logp[nodes].astype(np.float64)
-    backed_off = table.backoff[parents_of(table.trie, nodes)] + table.logp[suffixes].astype(np.float64)
-    part = -np.expm1(np.log(10) * (backed_off - logp))
-    return np.where(part > _ROUNDING, part * np.exp(np.log(10) * logp), 0)
-
-
 def interpolated(table: Table) -> np.ndarray:
     """Entries. Unigrams stand at their ids. The second half is a hash table, keyed by suffix and first element."""
-    trie, size = table.trie, table.vocabulary_size
-    suffixes, values = suffix_links(trie).astype(np.int64), np.zeros(len(trie.word), _ENTRY)
-    values["weight"] = 1
-    values["share"][:size] = 10 ** table.logp[:size]
-    values["share"][size:] = shares(table, np.arange(size, len(values)), suffixes[size:])
-    values["weight"][: len(table.backoff)] = 10**table.backoff
-    first_children = np.arange(size + 1)
-    for order in range(2, table.order + 1):
-        first_children = trie.child[first_children]
-        values["key"][trie.level(order)] = np.repeat(np.arange(size), np.diff(first_children).astype(np.int64))
-    useful = size + np.flatnonzero((values["share"][size:] > 0) | (values["weight"][size:] != 1))
-    entries = np.zeros(2 * max(size, 2 * len(useful) + 1), _ENTRY)
-    entries[:size] = values[:size]
-    entries[ABSENT] = 1, 0, 1, 0
-    places = np.zeros(len(values), np.int64)
-    places[:size] = np.arange(size)
-    _insert(values, suffixes, useful, places, entries)
+    unigrams, *longer = listings(table)
+    useful = [(order.share > 0) | (order.weight != 1) for order in longer]
+    size = len(unigrams.rows)
+    entries = np.zeros(2 * max(size, 2 * sum(map(np.count_nonzero, useful)) + 1), _ENTRY)
+    entries["share"][:size], entries["weight"][:size] = unigrams.share, unigrams.weight
+    entries[UNLISTED] = 1, 0, 1, 0
+    for order, kept in zip(longer, useful, strict=True):
+        _insert(np.ascontiguousarray(order.rows[kept]), order.share[kept], order.weight[kept], entries)
     return entries
 
 
@@ -79,25 +60,26 @@ def _slot(entries: np.ndarray, key: np.uint64) -> np.uint64:
 
 
 @kernel
-def _insert(
-    values: np.ndarray, suffixes: np.ndarray, nodes: np.ndarray, places: np.ndarray, entries: np.ndarray
-) -> None:
-    """`values` has each node's first element as its key. Nodes ascend, so a suffix is placed before it is needed."""
-    for node in nodes:
-        key = _key(places[suffixes[node]], values[node].key)
-        places[node] = _slot(entries, key)
-        entry = entries[places[node]]
-        entry.key, entry.share, entry.weight = key, values[node].share, values[node].weight
-        entries[places[suffixes[node]]].longer |= _bit(values[node].key)
+def _insert(rows: np.ndarray, share: np.ndarray, weight: np.ndarray, entries: np.ndarray) -> None:
+    """Add n-grams of one order, after their suffixes."""
+    for row in range(len(rows)):
+        suffix = np.int64(rows[row, -1])
+        for column in range(rows.shape[1] - 2, 0, -1):
+            suffix = extend(entries, suffix, rows[row, column])
+        if suffix != UNLISTED:
+            key = _key(suffix, rows[row, 0])
+            entry = entries[_slot(entries, key)]
+            entry.key, entry.share, entry.weight = key, share[row], weight[row]
+            entries[suffix].longer |= _bit(rows[row, 0])
 
 
 @inlined
 def extend(entries: np.ndarray, entry: int, element: int) -> int:
-    """The entry of an n-gram with one more element in front. It is ABSENT if that or the n-gram is not listed."""
+    """The entry of an n-gram with one more element in front. It is UNLISTED if that or the n-gram is not listed."""
     if not entries[np.uint64(entry)].longer & _bit(element):
-        return ABSENT
+        return UNLISTED
     slot = _slot(entries, _key(entry, element))
-    return select(entries[slot].key != _FREE, np.int64(slot), np.int64(ABSENT))
+    return select(entries[slot].key != _FREE, np.int64(slot), np.int64(UNLISTED))
 
 
 @inlined

@@ -7,27 +7,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from dirigram.ngram.estimate import estimate_events
-from dirigram.ngram.ids import UNK
-from dirigram.ngram.smoothing.fixed import FixedPitmanYor
-from dirigram.ngram.soundness import stored_table
-from dirigram.ngram.table import Table
+from dirigram.tagging.conditionals import UNK, Table, listings, pitman_yor, stored_table
 from dirigram.tagging.decoding import Factors, Lattice, best_tags, choose_candidates, tag_posteriors
 from dirigram.tagging.emissions import FIRST_TAG, Emissions, first_word_id, number_strings
-from dirigram.tagging.forms import BOUNDARY_CASE, CASES, fold, packed
+from dirigram.tagging.forms import BOUNDARY_CASE, CASES, as_lines, composed, fold, normal_form, packed
 from dirigram.tagging.interpolation import interpolated
 from dirigram.text.word_table import WordTable
 from dirigram.threads import parallel_map
 
 Sentences = Sequence[Sequence[str]]
 
-_TRANSITIONS = FixedPitmanYor(discount=(0.8,) * 4, concentration=(5.0,) * 4)
-_CASES = FixedPitmanYor(discount=(0.75,) * 3, concentration=(1.0,) * 3)
+_DISCOUNT, _CONCENTRATION = 0.8, 5.0  # of the transitions
+_TRANSITIONS = [(_DISCOUNT, _CONCENTRATION)] * 4
+_CASES = [(0.75, 1.0)] * 3
 _CANDIDATES = 8  # the most tags that a word may have
 _CUTOFF = 2e-3  # a candidate's least probability without context, relative to the best one's
 _BEAM = 3e-3
 _SMALLEST = 1e-20  # no prior leaves less than this to a tag or a case
-_CELLS = 1 << 18  # (word, tag) pairs priced at a time
+_CELLS = 1 << 18  # (word, tag) pairs scored at a time
 
 
 def _inside(sentences: Sentences) -> np.ndarray:
@@ -52,7 +49,7 @@ def _uniform(ids: range, size: int) -> np.ndarray:
 
 class HiddenMarkovModel:
     def __init__(self, forms: list[str], transitions: Table, emissions: Emissions, cases: np.ndarray) -> None:
-        self.forms = forms
+        self.forms, self._normal = forms, normal_form(forms)
         self.transitions, self.emissions, self.cases = transitions, emissions, np.array(cases, np.float32, order="C")
         self.tag_count = emissions.tag_count
         self.boundary = FIRST_TAG + self.tag_count
@@ -61,14 +58,15 @@ class HiddenMarkovModel:
             raise ValueError("the parts of the tagger disagree in size")
         if not _SMALLEST < self.cases[:, :, BOUNDARY_CASE + 1 :].min() <= self.cases.max() < 1.001:
             raise ValueError("the probabilities of letter cases are impossible")
-        if 10 ** float(transitions.logp[FIRST_TAG : self.boundary + 1].min()) < _SMALLEST:
+        if 10 ** float(transitions.conditional(np.arange(FIRST_TAG, self.boundary + 1)[:, None]).min()) < _SMALLEST:
             raise ValueError("one of its tags is impossible")
 
     @classmethod
     def train(cls, sentences: Sentences, tags: np.ndarray, tag_count: int) -> Self:
         """`tags` has the tag of each word of the sentences."""
         forms, places = number_strings(list(chain.from_iterable(sentences)))
-        folded, form_cases = fold(forms)
+        forms, merged = number_strings(composed(as_lines(forms)).split("\n")[:-1])
+        places, (folded, form_cases) = merged[places], fold(forms)
         words, form_words = number_strings(folded)
         inside, boundary, first_word = _inside(sentences), FIRST_TAG + tag_count, first_word_id(tag_count)
         word, tag = (
@@ -80,7 +78,7 @@ class HiddenMarkovModel:
         def transitions() -> Table:
             second_last = np.where(inside, np.roll(tag, 1), boundary)
             rows, size = np.column_stack([second_last[:-1], word[:-1], tag[:-1], tag[1:]]), first_word + len(words)
-            return estimate_events(rows, None, size, _TRANSITIONS, _uniform(range(FIRST_TAG, first_word), size))
+            return pitman_yor(rows, None, size, _TRANSITIONS, _uniform(range(FIRST_TAG, first_word), size))
 
         def emissions() -> Emissions:
             rows = np.column_stack([word[:-1], tag[:-1], tag[1:], word[1:]])[inside[1:]]
@@ -88,7 +86,7 @@ class HiddenMarkovModel:
 
         def cases() -> np.ndarray:
             rows, size = np.column_stack([case[:-1], tag[1:], case[1:]])[inside[1:]], first_word + CASES
-            table = estimate_events(rows, None, size, _CASES, _uniform(range(first_word + 1, size), size))
+            table = pitman_yor(rows, None, size, _CASES, _uniform(range(first_word + 1, size), size))
             cells = np.indices((CASES, boundary, CASES)).reshape(3, -1).T + np.array([first_word, 0, first_word])
             return 10 ** table.conditional(cells).reshape(CASES, boundary, CASES)
 
@@ -101,14 +99,14 @@ class HiddenMarkovModel:
 
     def _lattice_of(self, forms: Sequence[str], exact: bool) -> Lattice:
         """Tags are ranked by a word's count with them, plus about the number of tables that the prior gives it."""
-        words, cases = fold(forms)
+        words, cases = fold(self._normal(as_lines(forms)).split("\n")[:-1])
         ids, most = self.emissions.ids(words), self.tag_count if exact else min(_CANDIDATES, self.tag_count)
         customers = (self.emissions.types / self.emissions.new_word_share).astype(np.float32)
         width, best = np.empty(len(words), np.int64), np.zeros((len(words), most), np.int32)
         kept = np.empty(best.shape, np.float32)
         for start in range(0, len(words), size := max(1, _CELLS // self.tag_count)):
             part = slice(start, start + size)
-            logp, counts = self.emissions.prices(words[part], ids[part])
+            logp, counts = self.emissions.log_likelihoods(words[part], ids[part])
             logp -= np.where(ids[part] == UNK, logp.max(axis=1), 0)[:, None]  # a long spelling would underflow
             likelihood = np.exp(logp.astype(np.float32))
             choose_candidates(counts + customers * likelihood, 0.0 if exact else _CUTOFF, width[part], best[part])
@@ -118,7 +116,7 @@ class HiddenMarkovModel:
     @cached_property
     def _known(self) -> tuple[WordTable, Lattice]:
         """The training forms, ready for use. They fill the table, so later searches add nothing to it."""
-        blob, offsets = packed(self.forms)
+        blob, offsets = packed(as_lines(self.forms))
         table = WordTable(len(self.forms), len(blob))
         table.find(blob, offsets)
         if len(table) != len(self.forms):
@@ -132,7 +130,7 @@ class HiddenMarkovModel:
     def places(self, tokens: list[str]) -> np.ndarray:
         """Each token's place among the training forms, or -1."""
         table = self._known[0]
-        return table.find(*packed(tokens)).view(np.int32)
+        return table.find(*packed(self._normal(as_lines(tokens)))).view(np.int32)
 
     def lattice(self, sentences: Sentences, exact: bool) -> Lattice:
         tokens, inside = list(chain.from_iterable(sentences)), _inside(sentences)
@@ -160,13 +158,30 @@ class HiddenMarkovModel:
         lattice = self.lattice([words], exact)
         return tag_posteriors(self.factors, lattice)[1:-1, FIRST_TAG : self.boundary].copy()
 
+    @cached_property
+    def _tag_trigrams(self) -> Table:
+        """P(tag | the two tags before), whatever the words. Backing off would weigh a rare word like a frequent one.
+
+        A file holds no counts of transitions, but their estimate can be undone. In a context with n events of k kinds,
+        weight = (concentration + k · discount) / (n + concentration), share = (count - discount) / (n + concentration).
+        """
+        *_, contexts, events = listings(self.transitions)
+        kinds = np.bincount(events.context)[events.context]
+        totals = (_CONCENTRATION + kinds * _DISCOUNT) / contexts.weight[events.context]
+        counts, size = np.round(events.share * totals + _DISCOUNT), self.boundary + 1
+        rows = events.rows[:, [0, 2, 3]].clip(FIRST_TAG, self.boundary)
+        return pitman_yor(rows, counts, size, _TRANSITIONS, _uniform(range(FIRST_TAG, size), size))
+
     def next_tag(self, last_word: str | None, tags: Sequence[int]) -> np.ndarray:
         """The probability of each tag, and last of the sentence end, after some tags at the start of a sentence."""
-        second_last, last = [self.boundary, self.boundary, *(FIRST_TAG + tag for tag in tags)][-2:]
-        word = self.boundary if not tags else self.emissions.ids(fold([last_word])[0])[0] if last_word else UNK
-        state = self.transitions.state([second_last, int(word), last])
-        probabilities = self.transitions.distribution(state)[FIRST_TAG : self.boundary + 1]
-        return probabilities / probabilities.sum()
+        context = [self.boundary, self.boundary, *(FIRST_TAG + tag for tag in tags)][-2:]
+        if last_word is None:
+            table = self._tag_trigrams
+        else:
+            table = self.transitions
+            context.insert(1, int(self._lattice_of([last_word], exact=False).word[0]))
+        rows = np.array([[*context, tag] for tag in range(FIRST_TAG, self.boundary + 1)])
+        return 10 ** table.conditional(rows).astype(np.float64)
 
     def to_tree(self) -> dict[str, Any]:
         tables = {"transitions": self.transitions.to_tree(), "emissions": self.emissions.to_tree()}

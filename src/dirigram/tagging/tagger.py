@@ -10,11 +10,10 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.formats.conllu import TAG_COLUMNS
-from dirigram.formats.container import Tree, read_model, refusing_damage, write_model
+from dirigram.formats.saved_model import SavedModel
 from dirigram.tagging.emissions import number_strings
 from dirigram.tagging.markov import HiddenMarkovModel
-from dirigram.tagging.treebanks import Treebank, read_treebank
-from dirigram.text.files import FilePath, check_readable
+from dirigram.tagging.treebanks import TaggedSentences, read_treebank
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.threads import parallel_map
 
@@ -35,7 +34,7 @@ class TaggerEvaluation:
     sentences: int
 
 
-class Tagger:
+class Tagger(SavedModel):
     """A part-of-speech tagger: a trigram hidden Markov model under hierarchical Pitman-Yor priors.
 
     It is immutable, and safe to pickle and to share between threads. A sentence is a list of words, or a string that
@@ -50,7 +49,7 @@ class Tagger:
         self._model, self.tags, self.column = model, tuple(tags), column
 
     @classmethod
-    def train(cls, treebank: Treebank, column: str = "upos", *, encoding: str = "utf-8") -> Self:
+    def train(cls, treebank: TaggedSentences, column: str = "upos", *, encoding: str = "utf-8") -> Self:
         """Learn from a CoNLL-U file, or from an iterable of `Path`s or of lists of (word, tag) pairs."""
         if column not in TAG_COLUMNS:
             raise InputError(f"unknown column {column!r}: choose {' or '.join(TAG_COLUMNS)}")
@@ -116,7 +115,7 @@ class Tagger:
         probabilities = self._model.next_tag(last_word, numbers).tolist()
         return dict(sorted(zip([*self.tags, _END], probabilities, strict=True), key=lambda pair: -pair[1]))
 
-    def evaluate(self, gold: Treebank, *, encoding: str = "utf-8") -> TaggerEvaluation:
+    def evaluate(self, gold: TaggedSentences, *, encoding: str = "utf-8") -> TaggerEvaluation:
         """Accuracy on a treebank, in the column that the model was trained on."""
         sentences, expected = read_treebank(gold, self.column, encoding)
         found = chain.from_iterable(tags for _, tags in self._tag_batches(sentences))
@@ -130,34 +129,14 @@ class Tagger:
         sizes = {"vocabulary": len(self._model.forms), "tokens": int(self._model.emissions.pair_counts.sum())}
         return {"kind": self.kind, "column": self.column, "tags": list(self.tags), **sizes}
 
-    def save(self, path: FilePath) -> None:
-        """Write a `.dgm` file."""
-        if not os.fspath(path).lower().endswith(".dgm"):
-            raise InputError(f"a tagger is saved as .dgm, and {os.fspath(path)!r} has another ending")
-        write_model(path, self._to_tree())
+    def _parts(self) -> dict[str, Any]:
+        return {"model": self._model.to_tree(), "tags": self.tags, "column": self.column}
 
     @classmethod
-    def load(cls, path: FilePath) -> Self:
-        """Read a `.dgm` file that holds a tagger."""
-        check_readable(path)
-        tree = read_model(path)
-        if tree["kind"] != cls.kind:
-            raise InputError(f"{path} holds a {tree['kind']!r} model, not a tagger")
-        with refusing_damage(path):
-            tagger = cls._from_tree(tree)
-            tagger._model.prepare()
-        return tagger
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._from_tree, (self._to_tree(),)
-
-    def _to_tree(self) -> Tree:
-        names = {"tags": self.tags, "column": self.column}
-        return {"kind": self.kind, "model": self._model.to_tree(), **names}
-
-    @classmethod
-    def _from_tree(cls, tree: Tree) -> Self:
-        return cls(HiddenMarkovModel.from_tree(tree["model"]), tree["tags"], tree["column"])
+    def _from_parts(cls, parts: dict[str, Any]) -> Self:
+        model = HiddenMarkovModel.from_tree(parts["model"])
+        model.prepare()
+        return cls(model, parts["tags"], parts["column"])
 
 
 def _words(sentence: Any) -> Sequence[str]:

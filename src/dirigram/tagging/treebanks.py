@@ -8,10 +8,10 @@ from dirigram.errors import InputError
 from dirigram.formats.conllu import read_columns
 from dirigram.text.files import FilePath, display_name, read_line_runs
 
-Treebank = FilePath | Iterable[os.PathLike[str] | Iterable[Sequence[str]]]
+TaggedSentences = FilePath | Iterable[os.PathLike[str] | Iterable[Sequence[str]]]
 
 
-def _sentences(treebank: Treebank, column: str, encoding: str) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
+def _sentences(treebank: TaggedSentences, column: str, encoding: str) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
     if isinstance(treebank, str | os.PathLike):
         yield from read_columns(read_line_runs(treebank, encoding), display_name(treebank), column)
         return
@@ -40,7 +40,7 @@ def _columns(sentence: Any) -> tuple[Sequence[str], Sequence[str]] | None:
     return (words, tags) if str not in set(map(type, pairs)) and all(words) and all(tags) else None
 
 
-def read_treebank(treebank: Treebank, column: str, encoding: str) -> tuple[list[Sequence[str]], list[str]]:
+def read_treebank(treebank: TaggedSentences, column: str, encoding: str) -> tuple[list[Sequence[str]], list[str]]:
     """The words of each sentence, and the tags of all of them."""
     sentences: list[Sequence[str]] = []
     tags: list[str] = []
