@@ -9,9 +9,12 @@ from dirigram.lm.loading import load_language_model, stored_kind
 _OTHER_KINDS = {"tagger": ("dirigram.tagging.tagger", "Tagger"), "parser": ("dirigram.parsing.parser", "Parser")}
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The language model in a `.dgm` or ARPA file, or the tagger or parser in a `.dgm` file. It runs no code."""
+def load(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> Any:
+    """The language model in a `.dgm` or ARPA file, or the tagger or parser in a `.dgm` file. It runs no code.
+
+    `encoding` is that of an ARPA file.
+    """
     if (kind := stored_kind(path)) in _OTHER_KINDS:
         module, name = _OTHER_KINDS[kind]
         return getattr(import_module(module), name).load(path)
-    return load_language_model(path)
+    return load_language_model(path, encoding)

@@ -159,7 +159,7 @@ def test_sample(cli, model, lm):
         ("eval a.txt a.txt", "a.txt"),
         ("score MODEL a.txt missing.txt", "missing.txt"),
         ("score MODEL a.txt --output-field text", "overwrite"),
-        ("eval MODEL a.zip", "unpack a tar or zip"),
+        ("eval MODEL a.zip", "is a zip archive"),
         ("prune MODEL -o m.dgm", "--threshold"),
         ("mix MODEL MODEL --weights 0.5 -o m.dgm", "weight"),
         ("sample MODEL --temperature -1", "temperature"),

@@ -80,7 +80,6 @@ def any_chunks(request, monkeypatch):
         CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("\n\n", "\n").rstrip(),
         CLEAN.replace("\t0\n", "\n"),
-        CLEAN.replace("<unk>", "<UNK>"),
         CLEAN.replace("-99", "0").replace("ngram 1=", "ngram  1=     "),
         CLEAN.replace("-99", "-inf").replace("0.125", "+1.25E-1").replace("-0.7", "-.7").replace("-2\t", "-2.e0\t"),
         CLEAN.replace("<s> red fox", "<s> red fox\t0"),
@@ -111,7 +110,13 @@ def test_dialects_give_the_one_layout(text, read, written, any_chunks):
         ("red <unk>", "red fox", "line 16: 'red fox' is listed again, after line 15"),
         ("\tfox", "\tf\udce9x", "line 11: the byte 0xe9 is not UTF-8"),
         ("\tfox", "\t" + "x" * 70000, "line 11: a word is longer"),
-        ("</s>", "hen", "line 13: the unigrams end without the sentence marker </s>"),
+        ("\t<s>\t", "\then\t", "line 13: the unigrams end without the sentence marker <s>"),
+        ("\tfox", "\t</s>", "line 11: '</s>' is listed again, after line 8"),
+        ("\\data", "iARPA\n\n\\data", "IRSTLM's iARPA"),
+        ("\\data", "qARPA 3 256 256 256\n\n\\data", "or qARPA"),
+        (CLEAN, "blmt 2 10 14\n\0", "an IRSTLM binary"),
+        (CLEAN, "Trie Language Model\3\5\0\0\0", "a Sphinx binary"),
+        (CLEAN, "\21\0\0\0Darpa Trigram LM\0", "a Sphinx binary"),
         ("2=3", "2=2", "line 16: there are more 2-grams than the 2"),
         ("2=3", "2=4", "line 18: the 2-grams end after 3, but the header declares 4"),
         ("2=3", "2=1000000000000", "line 3: 1,000,000,000,000 2-grams cannot fit in a file of"),
@@ -131,11 +136,64 @@ def test_a_broken_file_is_refused_with_its_line(old, new, message, read, any_chu
         read(CLEAN.replace(old, new).encode(errors="surrogateescape"))
 
 
+def test_the_spelling_of_the_unknown_word_is_kept(tmp_path):
+    (path := tmp_path / "in.arpa").write_text(capitals := CLEAN.replace("<unk>", "<UNK>"))
+    dg.load(path).save(tmp_path / "model.dgm")
+    lm = dg.load(tmp_path / "model.dgm")
+    lm.save(path)
+    assert path.read_text() == capitals
+    other = dg.train(["red hen"], 2)
+    for edited in lm.pruned(order=2), dg.mix([other, lm]), dg.train(["red hen"], 2, prior=lm):
+        edited.save(path)
+        assert "red <UNK>" in path.read_text() and "<unk>" not in path.read_text()
+
+
+def test_a_copied_sentence_end_is_left_out(read, written):
+    with pytest.warns(UserWarning, match="line 8 is a copy of <s>"):
+        assert written(*read(CLEAN.replace("1=5", "1=6").replace("-0.7", "-99\t</s>\t-0.5\n-0.7"))) == CLEAN
+
+
+def test_a_missing_sentence_end_gets_what_is_left(read):
+    with pytest.warns(UserWarning, match="no unigram </s>"):
+        entries = listed(*read(CLEAN.replace("1=5", "1=4").replace("-0.7\t</s>\t0\n", "")))
+    assert 10 ** entries["</s>",][0] == pytest.approx(1 - 0.01 - 0.5 - 10**-0.6, rel=1e-5)
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+def test_other_encodings_are_read_when_named(tmp_path, encoding):
+    (path := tmp_path / "in.arpa").write_text(CLEAN.replace("fox", "café"), encoding)
+    with pytest.raises(InputError, match=f'encoding="{encoding}"'):
+        dg.load(path)
+    assert dg.load(path, encoding=encoding).score("red café", eos=False) == pytest.approx(-0.15)
+
+
+def test_a_compressed_model_file_is_named(tmp_path):
+    dg.train(["a"], 1).save(path := tmp_path / "a.dgm")
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    with pytest.raises(InputError, match=r"is a dirigram model.*uncompressed"):
+        dg.load(path)
+
+
+@pytest.mark.parametrize("ending", [".lm", ".lm.gz"])
+def test_a_model_without_bigrams_loads_in_kenlm(sample_text, tmp_path, ending):
+    lm = dg.train(sample_text, 3).pruned(threshold=100)
+    lm.save(path := tmp_path / f"a{ending}")
+    assert dg.load(path).info()["ngrams"][1:] == [0]
+    assert dg.load(path).score("Mary sees") == pytest.approx(lm.score("Mary sees"))
+    assert pytest.importorskip("kenlm").Model(str(path)).score("Mary sees") == pytest.approx(lm.score("Mary sees"))
+
+
+def test_a_word_with_a_nul_is_refused(tmp_path):
+    with pytest.raises(InputError, match="holds a NUL"):
+        dg.train(["a b\0c"], 2).save(tmp_path / "a.arpa")
+
+
 def test_a_repeat_is_found_where_the_prefix_is_missing(read):
     with pytest.raises(InputError, match="line 20: 'fox fox red' is listed again, after line 19"):
         read(CLEAN.replace("3=1", "3=2").replace("<s> red fox", "fox fox red\n-1 fox fox red"))
 
 
+@pytest.mark.filterwarnings("ignore:.*</s>")
 def test_damage_is_refused_or_gives_a_sound_table(read):
     rng = random.Random(0)
     for _ in range(400):

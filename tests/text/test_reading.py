@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from xopen import xopen
 
 from dirigram.errors import InputError
+from dirigram.text.compression import compression_of
 from dirigram.text.reading import read_lines, sentence_bytes, split_text, text_size
 from dirigram.text.tokenizers import get_tokenizer
 
@@ -27,8 +27,8 @@ def read(text, tokenizer=WHITESPACE, **options):
 
 
 def write(path, data):
-    with xopen(path, "wb", threads=0) as file:
-        file.write(data)
+    compression = compression_of(path)
+    path.write_bytes(compression.compress(data) if compression else data)
     return path
 
 
@@ -54,9 +54,9 @@ def test_compression_is_known_without_its_ending(tmp_path):
 def test_a_pipe_gives_its_lines_as_they_arrive():
     reader, writer = os.pipe()
     lines = read_lines(f"/dev/fd/{reader}")
-    os.write(writer, b"a\r")
+    os.write(writer, b"a\r\nb\r")
     assert next(lines) == "a"
-    os.write(writer, b"\nb")
+    os.write(writer, b"\n")
     os.close(writer)
     assert list(lines) == ["b"]
     os.close(reader)
@@ -85,6 +85,70 @@ def test_damaged_archives_are_refused(tmp_path, ending):
         path.write_bytes(damaged)
         with pytest.raises(InputError, match="truncated or damaged"):
             read(path)
+
+
+@pytest.mark.parametrize("ending", [".gz", ".bz2", ".xz", ".zst"])
+def test_every_stream_is_read_and_checked(tmp_path, ending):
+    path = tmp_path / f"a{ending}"
+    first, empty, second = map(compression_of(path).compress, (b"red fox\n", b"", b"red hen\n"))
+    for padding in b"", b"\0" * 4:
+        path.write_bytes(first + padding + empty + second + padding)
+        assert read(path)[0] == ["red fox", "red hen"]
+    cut = [second[:size] for size in range(1, len(second))]
+    flipped = [second[:place] + bytes([second[place] ^ 0x80]) + second[place + 1 :] for place in range(len(second))]
+    for damaged in *cut, *flipped, b"garbage":
+        path.write_bytes(first + damaged)
+        try:
+            assert read(path)[0] == ["red fox", "red hen"]  # some bytes of a header mean nothing
+        except InputError as error:
+            assert "truncated or damaged" in str(error)
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz"])
+@pytest.mark.parametrize("size", [1, 3, 1000])
+def test_a_stray_carriage_return_ends_no_line(tmp_path, name, size):
+    assert read(write(tmp_path / name, b"a\rb\nc\r\r\n\rd\n"), piece_bytes=size)[0] == ["a b", "c", "d"]
+
+
+def test_line_ends_that_change_in_a_long_file_are_refused(tmp_path):
+    with pytest.raises(InputError, match="CR and later ones with LF"):
+        read(write(tmp_path / "a.txt", b"red fox\r" * 200_000 + b"hen\n"), piece_bytes=1 << 16)
+
+
+@pytest.mark.parametrize(
+    ("start", "message"),
+    [
+        (b"made by hand\r\n\r\n\\data\\\r\nngram  1=  3\r\n", "an ARPA model.*--prior.*mix"),
+        (b"\x89DGM\r\n\x1a\n\1\0", "a dirigram model"),
+        (b"# text = Go\n1\tGo\tgo\tVERB\t_\t_\t0\troot\t_\t_\n", "CoNLL-U"),
+        (b"( (S\n (NP (NNP Mary))\n (VP (VBZ runs))))\n", "trees"),
+        (b"PK\3\4\24\0", "zip"),
+        (b"a.txt".ljust(257, b"\0") + b"ustar\x0000", "tar"),
+        (b"PAR1\x15\4", "Parquet"),
+        (gzip.compress(gzip.compress(b"a\n")), "compressed twice"),
+    ],
+    ids=range(8),
+)
+@pytest.mark.parametrize("name", ["a.txt", "a.xz"])
+def test_other_formats_are_named(tmp_path, name, start, message):
+    with pytest.raises(InputError, match=message):
+        read(write(tmp_path / name, start))
+
+
+@pytest.mark.parametrize(
+    "first", ['{"text": "a', '{"text": "a",}', "{'text': 'a'}", 'xt": "a"}', '[{"text": "a"}]', '{\n "text": "a"\n}']
+)
+@pytest.mark.parametrize("size", [20, 1000])
+def test_a_broken_first_record_is_not_prose(tmp_path, first, size):
+    with pytest.raises(InputError, match=r"line 1: .*JSON"):
+        read(write(tmp_path / "unnamed", f'{first}\n{{"text": "b"}}\n'.encode()), piece_bytes=size)
+
+
+@pytest.mark.parametrize(
+    "line", ["{laughs} well", "{", "(A) first (B) second", "Trie Language Model", "\\data\\ opens it"]
+)
+def test_prose_that_looks_a_little_like_a_format_is_prose(tmp_path, line):
+    assert read(write(tmp_path / "unnamed", f"{line}\nb\n".encode()))[0] == [line, "b"]
 
 
 @pytest.mark.parametrize("before", [0, 1, 32767, 32768, 50000])

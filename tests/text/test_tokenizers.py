@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import dirigram as dg
 from dirigram.errors import InputError
 from dirigram.text.tokenizers import get_tokenizer, tokenizer_from_tree
 
@@ -60,6 +61,25 @@ def test_sentencepiece_travels_with_the_model(tmp_path, sample_text):
         assert copy.join(expected) == text
     with pytest.raises(InputError, match="not a SentencePiece model"):
         get_tokenizer(sample_text)
+
+
+def test_sentencepiece_gives_its_own_pieces_and_keeps_no_paths(tmp_path, sample_text):
+    sentencepiece = pytest.importorskip("sentencepiece")
+    sentencepiece.SentencePieceTrainer.train(
+        input=sample_text, model_prefix=tmp_path / "secret", vocab_size=330, minloglevel=2, byte_fallback=True,
+        remove_extra_whitespaces=False, normalization_rule_name="identity", model_type="bpe", self_test_sample_size=5,
+    )  # fmt: skip
+    own = sentencepiece.SentencePieceProcessor(str(tmp_path / "secret.model"))
+    dg.train(sample_text, 3, tokenizer=tmp_path / "secret.model", output=tmp_path / "a.dgm")
+    assert b"secret" not in (saved := (tmp_path / "a.dgm").read_bytes()) and b"sample.txt" not in saved
+    lm, text = dg.load(tmp_path / "a.dgm"), "    Mary  sees\tJohn . "
+    assert lm.tokenizer.split(text) == own.encode(text, out_type=str)
+    ids = own.encode(text)
+    same = [text + "\n", text + "\r\n", ids, [own.bos_id(), *ids, own.eos_id()]]
+    assert [*lm.score_batch(same), *map(lm.score, same)] == pytest.approx([lm.score(text)] * 8)
+    assert lm.score("<s> Mary sees </s>") == lm.score("Mary sees")
+    with pytest.raises(InputError, match="330 is not an id"):
+        lm.score([330])
 
 
 def test_an_unknown_name_lists_the_known():

@@ -31,13 +31,16 @@ def _with_tokenizer(model: Any, name: str) -> Any:
 @order_option
 @click.option("--backoff", is_flag=True, help="Keep only the back-off part, which ARPA can hold.")
 @click.option("--tokenizer", metavar="NAME", help="Give an ARPA model the tokenizer that its text was split with.")
+@click.option("--encoding", default="utf-8", metavar="NAME", help="The encoding of an ARPA model [utf-8].")
 @options.counts_option
 @options.threads_option
-def convert(model: str, output: str, order: int | None, backoff: bool, tokenizer: str | None, counts: bool) -> None:
+def convert(
+    model: str, output: str, order: int | None, backoff: bool, tokenizer: str | None, encoding: str, counts: bool
+) -> None:
     """Write a model in another format, or at a lower order."""
     from dirigram.lm.loading import load_language_model
 
-    loaded: Any = load_language_model(model)
+    loaded: Any = load_language_model(model, encoding)
     if backoff:
         loaded = getattr(loaded, "closed", loaded)
         loaded = getattr(loaded, "backoff", loaded)

@@ -2,16 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
 from dirigram.errors import InputError
-from dirigram.formats.atomic import check_destination
+from dirigram.formats.atomic import Revision, check_destination, editing
+from dirigram.formats.endings import ARPA_ENDINGS
+from dirigram.formats.overwriting import check_not_input, same_file
 
-LANGUAGE_MODEL_ENDINGS = (".dgm", ".arpa", ".arpa.gz", ".arpa.bz2", ".arpa.xz", ".arpa.zst")
+LANGUAGE_MODEL_ENDINGS = (".dgm", *ARPA_ENDINGS)
+
+_EDITED = ("model", "models", "prior")  # the parameters whose file -o may replace
+_READ = ("validation", "vocabulary", "tokenizer", "tune", "prior_frequencies")  # files, though not of the type FILE
 
 _NUMBER = re.compile(r"(inf|[\d.]+(e-?\d+)?),?")
 
@@ -51,22 +57,45 @@ def typed_text(context: click.Context, parameter: click.Parameter, value: str) -
     return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, refusing an output that is one of its inputs, or a model that another job replaces meanwhile."""
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        def files(names: Iterable[Any]) -> list[Any]:
+            given = [values[name] for name in names if values.get(name)]
+            return [file for value in given for file in (value if isinstance(value, list | tuple) else [value])]
+
+        output, parameters = values["output"], click.get_current_context().command.params
+        paths = [each.name for each in parameters if isinstance(each.type, click.Path) and each.name != "output"]
+        check_not_input(output, files(name for name in (*paths, *_READ) if output == "-" or name not in _EDITED))
+        in_place = any(same_file(output, model) for model in files(_EDITED))
+        with editing(Revision(Path(output), os.stat(output)) if in_place and output != "-" else None):
+            command(**values)
+
+    return run
+
+
 def output_option(*endings: str) -> Callable[[Any], Any]:
-    """``-o``, checked before the work starts. Language models by default; pass ".dgm" for other models."""
+    """``-o``, checked before the work starts. Language models by default; pass ".dgm" for other models.
+
+    The command then refuses to write over any of its parameters of the type `FILE`, other than a model.
+    """
     endings = endings or LANGUAGE_MODEL_ENDINGS
     listed = ", ".join(endings[:3])
 
     def check(context: click.Context, parameter: click.Parameter, path: str) -> str:
-        if not path.lower().endswith(endings):
+        if not path.lower().endswith(endings) and not (path == "-" and ".arpa" in endings):
             has_order = any(option.name == "order" for option in context.command.params)
             hint = f"; for the n-gram order use --order {path if path.isdecimal() else 'N'}" if has_order else ""
             raise InputError(f"-o names the model to write, and {path!r} has no known ending ({listed}){hint}")
         check_destination(path)
         return path
 
-    return click.option(
+    option = click.option(
         "-o", "--output", required=True, metavar="MODEL", callback=check, help=f"The model to write ({listed})."
     )
+    return lambda command: option(_guarded(command))
 
 
 def negative_flag(name: str, description: str) -> Callable[[Any], Any]:

@@ -21,9 +21,9 @@ from dirigram.lm.model import LanguageModel
 from dirigram.ngram.ids import BOS, EOS, UNK
 from dirigram.progress import progress
 from dirigram.text.files import check_readable, is_regular
-from dirigram.text.reading import Block, FilePiece, RecordPiece, file_pieces, text_size
-from dirigram.text.records import Records
-from dirigram.text.vocabulary import scan
+from dirigram.text.reading import Block, FilePiece, RecordPiece, file_pieces, sentence_pieces, text_size
+from dirigram.text.records import Records, without_fields
+from dirigram.text.vocabulary import as_written
 from dirigram.threads import Item, Result, thread_count
 
 _PIECE_BYTES = 1 << 20
@@ -55,7 +55,7 @@ def _surprisals(
     text: Encoded, logp: np.ndarray, wanted: np.ndarray, starts: np.ndarray, as_json: bool = False
 ) -> bytes:
     """A line of the wanted tokens, as they were written, and their surprisals for each stretch that `starts` opens."""
-    words, ids, _ = scan(text.block.data, keep_blank=True)
+    words, ids = as_written(text.block.data)
     if as_json:
         texts = [*(f"[{word}, " for word in map(json_text, words.words)), "], ", "]\n"]
     else:
@@ -101,11 +101,11 @@ def _perplexities(logp: np.ndarray, tokens: np.ndarray) -> np.ndarray:
 
 
 def _without(records: Records, names: list[str]) -> list[str]:
-    """A record's own text is kept unless a field must go, so that its numbers keep their spelling."""
+    """The records' lines, without the fields that are about to be added."""
     if all(map(set(names).isdisjoint, records.objects)):
         return records.lines
     return [
-        line if record.keys().isdisjoint(names) else json_text({key: record[key] for key in record if key not in names})
+        line if record.keys().isdisjoint(names) else without_fields(line, names)
         for line, record in zip(*records, strict=True)
     ]
 
@@ -199,7 +199,9 @@ def scored_text(
     pieces = (
         piece
         for source, path in enumerate(texts)
-        for piece in file_pieces(path, source, model.tokenizer, encoding, field, _PIECE_BYTES, not is_regular(path))
+        for piece in sentence_pieces(
+            file_pieces(path, source, model.tokenizer, encoding, field, _PIECE_BYTES, not is_regular(path), scored=True)
+        )
     )
     step: Any = _prepare_piece if adapt else partial(_score_piece, layout)
     results = _prompt_map(partial(step, model), pieces) if client is None else model_map(model, step, pieces, client)

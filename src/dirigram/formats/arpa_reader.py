@@ -1,6 +1,8 @@
 """Reading an ARPA file. Threads parse the lines and find each n-gram's prefix in the orders read so far."""
 
+import math
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
@@ -9,18 +11,19 @@ import numpy as np
 
 from dirigram.formats import arpa_sections
 from dirigram.formats.arpa_fields import Fields, explain, look_up, quote, split_fields
-from dirigram.formats.arpa_sections import Sections
+from dirigram.formats.arpa_sections import Sections, name_encoding
 from dirigram.ngram.editing.assembly import Assembly, Entries, RepeatedNgram, Strays
 from dirigram.ngram.ids import BOS, EOS, NEVER, UNK
 from dirigram.ngram.table import Table
 from dirigram.progress import progress
 from dirigram.text.files import read_chunks
-from dirigram.text.vocabulary import Vocabulary, VocabularyBuilder
+from dirigram.text.reading import MAX_TOKEN_BYTES
+from dirigram.text.vocabulary import CAPITAL_UNK, Vocabulary, VocabularyBuilder
 from dirigram.text.word_table import MISSING
 from dirigram.threads import parallel_map
 
 _ABSENT_UNK = -100.0  # the log10 probability that KenLM gives <unk> when a file lacks it
-_LONGEST_WORD = 1 << 16
+_LEAST_END = 1e-4  # less probability than this, left over by the unigrams, is rounding
 
 Result = TypeVar("Result")
 
@@ -39,11 +42,11 @@ class _Unigrams(NamedTuple):
     backoff: np.ndarray
 
 
-def read_arpa(path: str | os.PathLike[str]) -> tuple[Vocabulary, Table]:
+def read_arpa(path: str | os.PathLike[str], encoding: str = "utf-8") -> tuple[Vocabulary, Table]:
     """The words and the table of an ARPA file, which may be compressed."""
-    chunks: Any = read_chunks(path, "utf-8", arpa_sections.CHUNK_BYTES)
+    chunks: Any = read_chunks(path, encoding, arpa_sections.CHUNK_BYTES)
     with closing(chunks):
-        sections = Sections(path, chunks)
+        sections = Sections(path, chunks, encoding)
         counts = sections.header()
         with progress(description=f"reading {sections.name}", total=sum(counts), unit=" n-grams") as bar:
             return _Reader(sections, counts, bar).read()
@@ -106,22 +109,44 @@ class _Reader:
         builder, runs = VocabularyBuilder(), [(np.empty(0, np.uint32), np.empty(0, np.int64), *np.empty((2, 0)))]
         for first, (words, fields) in self._section(1, lambda data, fields: (_spellings(data, fields), fields)):
             runs.append((builder.add(words), fields.lines.astype(np.int64) + first, fields.logp, fields.backoff))
-        ids, lines, *values = map(np.concatenate, zip(*runs, strict=True))
+        ids, lines, *values = self._without_copied_end(*map(np.concatenate, zip(*runs, strict=True)))
         words, times = builder.build(), np.bincount(ids, minlength=len(builder))
         for word in np.flatnonzero(times > 1)[:1].tolist():
             first, again = lines[ids == word][:2]
             raise self.sections.error(f"{quote(words.word(word).encode())} is listed again, after line {first}", again)
-        for marker in BOS, EOS:
-            if not times[marker]:
-                raise self.sections.error(f"the unigrams end without the sentence marker {words.word(marker)}")
+        if not times[BOS]:
+            raise self.sections.error("the unigrams end without the sentence marker <s>")
         logp, backoff = np.full(len(words), _ABSENT_UNK, np.float32), np.zeros(len(words), np.float32)
         logp[ids], backoff[ids] = values
         logp[BOS] = NEVER
-        if times[UNK] or (capitals := words.find(["<UNK>"])[0]) == UNK:
+        if not times[EOS]:
+            left = 1 - np.sum(10 ** logp.astype(np.float64))
+            logp[EOS] = math.log10(left) if left > _LEAST_END else NEVER
+            warnings.warn(
+                f"{self.sections.name} has no unigram </s>, so it gets the log10 probability that the others leave, "
+                f"{logp[EOS]:.4g}; score(sentence, eos=False) leaves the end out",
+                stacklevel=1,
+            )
+        if times[UNK] or (capitals := words.find([CAPITAL_UNK])[0]) == UNK:
             return _Unigrams(words, words, logp, backoff)
         others = np.delete(np.arange(len(words)), capitals)
         by_id = np.where(others == UNK, capitals, others)
-        return _Unigrams(words.select(others), words.select(by_id), logp[by_id], backoff[by_id])
+        kept = words.select(others)
+        return _Unigrams(Vocabulary(kept.blob, kept.offsets, True), words.select(by_id), logp[by_id], backoff[by_id])
+
+    def _without_copied_end(self, *columns: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The usual wav2vec2 recipe copies the line of <s> as </s>, which the file already has."""
+        ids, lines, logp, _ = columns
+        ends = np.flatnonzero(ids == EOS)
+        copied = np.isin(logp[ends], logp[ids == BOS])
+        if np.count_nonzero(~copied) != 1 or not copied.any():
+            return columns
+        warnings.warn(
+            f"{self.sections.name} lists </s> again: line {lines[ends[copied][0]]} is a copy of <s> and is left out, "
+            f"and line {lines[ends[~copied][0]]} has its real probability",
+            stacklevel=1,
+        )
+        return tuple(np.delete(column, ends[copied]) for column in columns)
 
     def _ngrams(self, order: int, vocabulary: Vocabulary, assembly: Assembly) -> None:
         address = vocabulary.address
@@ -143,9 +168,9 @@ def _spellings(data: np.ndarray, fields: Fields) -> Vocabulary:
     try:
         text.decode()
     except UnicodeDecodeError as error:
-        problem = f"the byte 0x{text[error.start]:02x} is not UTF-8 text; convert the file, for example with iconv"
+        problem = f"the byte 0x{text[error.start]:02x} is not UTF-8 text; {name_encoding('latin-1')}"
         raise _BadLine(text.count(b"\n", 0, error.start), problem) from None
-    for line in fields.lines[fields.ends - fields.starts > _LONGEST_WORD]:
-        raise _BadLine(line, f"a word is longer than the limit of {_LONGEST_WORD:,} bytes")
+    for line in fields.lines[fields.ends - fields.starts > MAX_TOKEN_BYTES]:
+        raise _BadLine(line, f"a word is longer than the limit of {MAX_TOKEN_BYTES:,} bytes")
     words_and_gaps = Vocabulary(data, np.column_stack([fields.starts, fields.ends]).ravel())
     return words_and_gaps.select(np.arange(0, 2 * len(fields.lines), 2))

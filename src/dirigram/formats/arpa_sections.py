@@ -12,6 +12,7 @@ from dirigram.errors import InputError
 from dirigram.formats.arpa_fields import quote
 from dirigram.ngram.ids import MAX_ORDER
 from dirigram.text.files import Chunk, display_name, is_plain, with_newlines
+from dirigram.text.signatures import HEAD_BYTES, refuse_other_formats
 
 CHUNK_BYTES = 2 << 20
 
@@ -20,15 +21,19 @@ _HEADING = re.compile(rb"\\(?:data\\|end\\|[0-9]{1,9}-grams:)(?=[ \t]*\n)")
 _COUNT = re.compile(rb"ngram\s+([0-9]{1,9})\s*=\s*([0-9]{1,18})")
 
 
+def name_encoding(example: str) -> str:
+    return f'name its encoding, as in `dirigram convert --encoding {example}` or load(path, encoding="{example}")'
+
+
 class Sections:
     """Walks a file from heading to heading. Whoever reads a section's lines adds their number to `line`."""
 
-    def __init__(self, path: str | os.PathLike[str], chunks: Iterator[Chunk]) -> None:
+    def __init__(self, path: str | os.PathLike[str], chunks: Iterator[Chunk], encoding: str) -> None:
         self.name = display_name(path)
         self.line = 1
         self.heading: bytes | None = None  # the one at which the last section ended; None at the end of the file
         self._parts = self._cut(chunks)
-        self._size = os.path.getsize(path) if is_plain(path, "utf-8") else math.inf
+        self._size = os.path.getsize(path) if is_plain(path, encoding) else math.inf
 
     def error(self, problem: str, line: int | None = None) -> InputError:
         return InputError(f"{self.name}, line {line or self.line}: {problem}")
@@ -84,10 +89,8 @@ class Sections:
                 self.line += 1
                 return
             text = part + b"\n" if isinstance(part, bytes) else part.tobytes()
-            if not size and text.startswith(b"mmap lm http://kheafield.com/code"):
-                raise InputError(f"{self.name} is a KenLM binary model; give the ARPA file that it was built from")
             if not size and text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise self.error("the file is UTF-16; convert it to UTF-8, for example with iconv")
+                raise self.error(f"the file is UTF-16; {name_encoding('utf-16')}")
             size += len(text)
             self.line += text.count(b"\n")
             if size > _PREAMBLE_BYTES:
@@ -107,7 +110,10 @@ class Sections:
     def _cut(chunks: Iterator[Chunk]) -> Iterator[np.ndarray | bytes]:
         """Headings as bytes, and the lines between them as arrays. Only the unigrams need a check for UTF-8."""
         for chunk in chunks:
-            data = with_newlines(chunk.load())
+            data = chunk.load()
+            if chunk.is_first:
+                refuse_other_formats(chunk.name, data[:HEAD_BYTES])
+            data = with_newlines(data)
             data = data.removeprefix(codecs.BOM_UTF8) if chunk.is_first else data
             data = data if data.endswith(b"\n") or not data else data + b"\n"
             array, start = np.frombuffer(data, np.uint8), 0

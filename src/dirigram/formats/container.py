@@ -14,7 +14,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest as checksum
 
 from dirigram.errors import InputError
-from dirigram.formats.atomic import atomic_path
+from dirigram.formats.atomic import atomic_path, open_replaceable
 from dirigram.formats.pages import release
 from dirigram.threads import parallel_map, thread_count
 
@@ -52,7 +52,6 @@ class ModelWriter:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._end = _ALIGNMENT
-        path.touch()
 
     def reserve(self, shape: int | tuple[int, ...], dtype: Any) -> Section:
         section = Section(self._path, self._end, np.dtype(dtype), shape if isinstance(shape, tuple) else (shape,))
@@ -107,7 +106,7 @@ def read_model(path: str | os.PathLike[str], *, verify: bool = True) -> Tree:
 
     `verify=False` skips the arrays' checksums, and so touches none of their pages. It is for a file just written.
     """
-    with open(path, "rb") as file:
+    with open_replaceable(path) as file:
         header = file.read(_ALIGNMENT)
         if not header.startswith(MAGIC):
             raise InputError(f"{path} is not a dirigram model file" + ("" if header else ": it is empty"))

@@ -127,14 +127,20 @@ class Adapter:
         return float(logp[0])
 
     def feed_sentences(self, sentences: Iterable[Sentence]) -> np.ndarray:
-        """Feed whole sentences, far faster than token by token. Returns the score of each."""
+        """Feed whole sentences, far faster than token by token. Returns the score of each.
+
+        A blank line gets the trained model's score and teaches nothing, so the others score as in `evaluate`.
+        """
         if self._context[-1:] not in ([], [BOS]):
             raise InputError("a sentence is unfinished; feed </s> before feeding whole sentences")
         scores = [np.empty(0)]
-        for prepared in parallel_map(self._prepare_sentences, sentence_batches(sentences)):
+        for prepared, blank in parallel_map(self._prepare_sentences, sentence_batches(sentences)):
+            scores.append(np.full(len(blank), self.model.score("") if blank.any() else 0.0))
+            if blank.all():
+                continue
             ids, begun = prepared.tokens.word, len(self._context)
             logp = self._observe(prepared._replace(tokens=prepared.tokens.part(begun, len(ids))))
-            scores.append(sentence_sums(ids, np.concatenate([np.zeros(begun), logp], dtype=np.float32)))
+            scores[-1][~blank] = sentence_sums(ids, np.concatenate([np.zeros(begun), logp], dtype=np.float32))
             self._context = []
         return np.concatenate(scores)
 
@@ -162,9 +168,12 @@ class Adapter:
             self._context = [BOS]
         return self._context
 
-    def _prepare_sentences(self, sentences: list[Sentence]) -> _Prepared:
+    def _prepare_sentences(self, sentences: list[Sentence]) -> tuple[_Prepared, np.ndarray]:
+        """The sentences that have words, and the mask of the others."""
         data = sentence_bytes(sentences, self.model.tokenizer)
-        return _prepare(self.model, self.model.words.encode(data, keep_blank=True), data, self._learns_words)
+        ids = self.model.words.encode(data, keep_blank=True)
+        blank = ids[np.flatnonzero(ids == BOS) + 1] == EOS
+        return _prepare(self.model, drop_blank(ids, np.empty(0, np.int64))[0], data, self._learns_words), blank
 
     def _probabilities(self) -> np.ndarray:
         """By id, and then for each new word, whose share is taken out of `<unk>`."""

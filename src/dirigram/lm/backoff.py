@@ -135,7 +135,8 @@ class BackoffModel(LanguageModel):
 
     def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
         try:
-            total = self._line_total(sentence.encode(), 0 if bos and eos else lines.options(sentence, bos, eos))  # type: ignore[union-attr]
+            options = 0 if bos is eos is True else lines.options(sentence, bos, eos)
+            total = self._line_total(sentence.encode(), options)  # type: ignore[union-attr]
         except _NOT_A_LINE:
             total = math.nan
         return total if total == total else super().score(sentence, bos, eos)
@@ -149,7 +150,8 @@ class BackoffModel(LanguageModel):
 
     def full_scores(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> Iterator[tuple[float, int, bool]]:
         try:
-            tokens = self._line_tokens(sentence.encode(), 0 if bos and eos else lines.options(sentence, bos, eos))  # type: ignore[union-attr]
+            options = 0 if bos is eos is True else lines.options(sentence, bos, eos)
+            tokens = self._line_tokens(sentence.encode(), options)  # type: ignore[union-attr]
         except _NOT_A_LINE:
             tokens = []
         return iter(tokens) if tokens else super().full_scores(sentence, bos, eos)

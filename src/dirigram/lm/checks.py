@@ -1,10 +1,16 @@
 """Checks of the arguments that callers give."""
 
 import operator
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from dirigram.errors import InputError
+from dirigram.ngram.ids import UNK
+from dirigram.text.tokenizers import Tokenizer
+
+_SAMPLED_WORDS = 1000
+_LEAST_FIT = 0.9
+_LEAST_CONCENTRATION = 1e-30  # a smaller one gives probabilities below 1e-99, which ARPA writes as impossible
 
 
 def whole_number(name: str, value: Any, least: int = 0, most: int | None = None) -> int:
@@ -24,6 +30,41 @@ def in_order(name: str, value: Any) -> list[Any]:
         raise InputError(f"give the {name} as a list, not as a {type(value).__name__}")
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) if isinstance(value, Iterable) else [value]
+
+
+def check_ends(bos: Any, eos: Any) -> None:
+    if isinstance(bos, Iterable) or isinstance(eos, Iterable):
+        raise InputError(
+            "score takes a whole sentence, and its bos and eos are True or False; "
+            "for a word after a context, as in nltk.lm, use prob(word, context, bos=False)"
+        )
+
+
+def check_least_concentration(values: Iterable[float]) -> None:
+    if (least := min(values)) < _LEAST_CONCENTRATION:
+        raise InputError(f"a concentration must be at least {_LEAST_CONCENTRATION}, not {least}")
+
+
+def common_tokenizer(models: Sequence[Any], asked: Tokenizer | None = None) -> Tokenizer:
+    """The one tokenizer of all the language models, and of the caller if one is `asked` for.
+
+    An ARPA file names none. A model that may come from one takes the others' tokenizer if its words could be tokens.
+    """
+    unnamed = [model for model in models if model.tokenizer == Tokenizer() and not getattr(model, "training", None)]
+    named: list[Any] = [asked] * (asked is not None) + [model.tokenizer for model in models if model not in unnamed]
+    chosen = named[0] if named else Tokenizer()
+    for other in named:
+        if other != chosen:
+            second = f"another {other.name} model" if other.name == chosen.name else other.name
+            raise InputError(f"the models split text differently: by {chosen.name} and by {second}")
+    for words in (model.words for model in unnamed if chosen != Tokenizer()):
+        sample = list(map(words.word, range(UNK + 1, len(words), len(words) // _SAMPLED_WORDS + 1)))
+        misfits = [word for word in sample if not chosen.can_give(word)]
+        if len(misfits) > (1 - _LEAST_FIT) * len(sample):
+            raise InputError(
+                f"the models split text differently: by {chosen.name}, and into words such as {misfits[0]!r:.60}"
+            )
+    return chosen
 
 
 def check_client(client: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dirigram.jit import inlined, kernel
+from dirigram.lm.checks import check_ends
 from dirigram.ngram.ids import BOS, UNK
 from dirigram.ngram.search import score_tokens, view
 from dirigram.text.encoding import encode_into
@@ -16,7 +17,11 @@ NO_BOS, NO_EOS, PERPLEXITY, REFUSE = 1, 2, 4, 8  # options, as bits
 
 
 def options(sentence: Any, bos: bool, eos: bool) -> int:
-    return REFUSE if "s>" in sentence else (0 if bos else NO_BOS) | (0 if eos else NO_EOS)
+    if type(bos) is not bool or type(eos) is not bool:
+        check_ends(bos, eos)
+    return (
+        REFUSE if not isinstance(sentence, str) or "s>" in sentence else (0 if bos else NO_BOS) | (0 if eos else NO_EOS)
+    )
 
 
 @inlined

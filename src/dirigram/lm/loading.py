@@ -41,19 +41,20 @@ def stored_kind(path: str | os.PathLike[str]) -> str | None:
     return read_model(path, verify=False)["kind"] if _is_model_file(path) else None
 
 
-def load_language_model(path: str | os.PathLike[str]) -> LanguageModel:
+def load_language_model(path: str | os.PathLike[str], encoding: str = "utf-8") -> LanguageModel:
     if not _is_model_file(path):
         from dirigram.formats.arpa import read_arpa
         from dirigram.lm.backoff import BackoffModel
         from dirigram.text.tokenizers import Tokenizer
 
         try:
-            words, table = read_arpa(path)
+            words, table = read_arpa(path, encoding)
         except InputError as error:
-            if os.fspath(path).endswith(".dgm") and os.fspath(path) in str(error):
+            if os.fspath(path).endswith(".dgm") and f"{path} is not an ARPA file" in str(error):
                 raise InputError(f"{path} is not a dirigram model file, or its start is damaged ({error})") from None
             raise
         return BackoffModel(words, Tokenizer(), table)
+    status = os.stat(path)  # before the reading, so that a change in between shows as one
     with ThreadPoolExecutor(1) as pool:  # another core checks the file while this one imports Numba
         reading = pool.submit(read_model, path)
         import_module("dirigram.lm.backoff")
@@ -62,5 +63,5 @@ def load_language_model(path: str | os.PathLike[str]) -> LanguageModel:
         raise InputError(f"{path} holds a {tree['kind']!r} model, not a language model that this dirigram knows")
     with refusing_damage(path):
         model = model_from_tree(tree)
-    model._file = Path(path).absolute(), os.stat(path)
+    model._file = Path(path).absolute(), status
     return model

@@ -8,14 +8,12 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.lm.backoff import BackoffModel
-from dirigram.lm.checks import in_order
+from dirigram.lm.checks import common_tokenizer, in_order
 from dirigram.lm.model import LanguageModel
-from dirigram.ngram.editing.merge import Source, merge
+from dirigram.ngram.editing.merge import Source, interpolate
 from dirigram.ngram.editing.normalising import linear
 from dirigram.ngram.ids import BOS, UNK
-from dirigram.ngram.smoothing.rule import log10
 from dirigram.text.reading import Piece, Text, split_text
-from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary, VocabularyBuilder
 from dirigram.threads import parallel_map
 
@@ -39,14 +37,8 @@ def mix(
     if tune is not None:
         weights = tuned_weights(parts, tune, encoding=encoding, field=field)
     shares = _checked_weights(weights, len(parts))
-    tokenizer = common_tokenizer(part.tokenizer for part in parts)
-    words, sources = _sources(parts)
-
-    def blend(scores: Iterable[np.ndarray]) -> np.ndarray:
-        return log10(np.sum([share * linear(logp) for share, logp in zip(shares, scores, strict=True)], axis=0))
-
-    unigrams = blend(source.unigrams() for source in sources)
-    table = merge(sources, unigrams, lambda _order, _words, opinions, _shorter: blend(each.logp for each in opinions))
+    tokenizer, words = common_tokenizer(parts), united(part.words for part in parts)
+    table = interpolate([part.table for part in parts], [words.find(part.words) for part in parts], len(words), shares)
     return BackoffModel(words, tokenizer, table)
 
 
@@ -55,7 +47,7 @@ def tuned_weights(
 ) -> list[float]:
     """The weights under which a text is likeliest, by expectation maximisation, over the words that a model knows."""
     parts = _checked(models)
-    pieces = split_text(text, common_tokenizer(part.tokenizer for part in parts), encoding=encoding, field=field)
+    pieces = split_text(text, common_tokenizer(parts), encoding=encoding, field=field, scored=True)
     words, sources = _sources(parts)
 
     def likelihoods(piece: Piece) -> np.ndarray:
@@ -82,17 +74,6 @@ def as_backoff(model: Any, purpose: str) -> BackoffModel:
         hint = next((f"; see its .{part}" for part in ("closed", "backoff") if hasattr(model, part)), "")
         raise InputError(f"{purpose} needs a plain back-off model, not one of the kind {model.kind!r}{hint}")
     raise InputError(f"{purpose} needs a language model, such as dirigram.load gives, not {model!r:.80}")
-
-
-def common_tokenizer(tokenizers: Iterable[Tokenizer]) -> Tokenizer:
-    """ARPA files do not name their tokenizer, so the default one gives way to another."""
-    chosen = default = Tokenizer()
-    for tokenizer in tokenizers:
-        if tokenizer not in (default, chosen):
-            if chosen != default:
-                raise InputError(f"the models split text differently: by {chosen.name} and by {tokenizer.name}")
-            chosen = tokenizer
-    return chosen
 
 
 def united(vocabularies: Iterable[Vocabulary]) -> Vocabulary:

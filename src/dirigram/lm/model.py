@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from dirigram.errors import InputError
+from dirigram.formats.atomic import Revision, editing
 from dirigram.formats.container import Tree, write_model
-from dirigram.lm.checks import whole_number
+from dirigram.formats.endings import is_arpa_name
+from dirigram.lm.checks import check_ends, whole_number
 from dirigram.lm.evaluation import Evaluation, Tally, perplexity_of, sentence_sums, summarise, tally
 from dirigram.lm.sampling import draw_sentences
 from dirigram.ngram.ids import BOS, UNK
@@ -31,7 +33,6 @@ if TYPE_CHECKING:
     from dirigram.lm.uncertainty import Posteriors
 
 FilePath = str | os.PathLike[str]
-ARPA_ENDINGS = (".arpa", ".arpa.gz", ".arpa.bz2", ".arpa.xz", ".arpa.zst")
 NO_ARPA_CLASSES = (
     "ARPA cannot hold a model with classes; save it as .dgm. For its back-off part alone, use "
     "lm.backoff.save(path), or `dirigram convert --backoff`, or train without classes"
@@ -43,14 +44,6 @@ NO_ARPA_OPEN = (
 _BATCH = 4096  # sentences for one thread at a time
 _PIECE_BYTES = 1 << 20
 _LEAST_TOTAL = 1e-290  # below this, floats lose the digits of a distribution
-
-
-def is_arpa_name(path: FilePath) -> bool:
-    """Whether a model saved under this name is ARPA or `.dgm`. Any other name is refused."""
-    name = os.fspath(path).lower()
-    if not name.endswith((".dgm", *ARPA_ENDINGS)):
-        raise InputError(f"cannot tell the format of {os.fspath(path)!r}: end the name in .dgm, .arpa or .arpa.gz")
-    return not name.endswith(".dgm")
 
 
 def sentence_batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
@@ -71,6 +64,7 @@ class LanguageModel(ABC):
     tokenizer: Tokenizer
     order: int
     _file: tuple[Path, os.stat_result] | None = None  # the `.dgm` file that it is mapped from, as it then was
+    _revision: Revision | None = None  # the file that it is an update of
 
     @abstractmethod
     def _score_ids(self, ids: np.ndarray, data: bytes) -> tuple[np.ndarray, np.ndarray]:
@@ -119,6 +113,7 @@ class LanguageModel(ABC):
 
     def _sentence(self, sentence: Sentence, bos: bool, eos: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The ids, scores and n-gram lengths of a sentence's tokens. A written `<s>` or `</s>` counts as asked for."""
+        check_ends(bos, eos)
         data = sentence_bytes([sentence], self.tokenizer)
         bos, eos = bos or data.split()[:1] == [b"<s>"], eos or data.split()[-1:] == [b"</s>"]
         ids = self.words.encode(data, keep_blank=True)[int(not bos) : None if eos else -1]
@@ -171,7 +166,7 @@ class LanguageModel(ABC):
         """The perplexity of a text, with and without its unknown words. `client` shares the work on a Dask cluster."""
         from dirigram.lm.distributing import model_map
 
-        pieces = split_text(text, self.tokenizer, encoding=encoding, field=field, piece_bytes=_PIECE_BYTES)
+        pieces = split_text(text, self.tokenizer, encoding=encoding, field=field, piece_bytes=_PIECE_BYTES, scored=True)
         if adapt:
             from dirigram.lm.adaptation import adapted_tallies
 
@@ -284,16 +279,19 @@ class LanguageModel(ABC):
 
     def save(self, path: FilePath, counts: bool = True) -> None:
         """Write `.dgm` or ARPA, by the name's ending. Without `counts`, the file is smaller, for queries only."""
-        if is_arpa_name(path):
-            self._write_arpa(path)
-        else:
-            write_model(path, self._to_tree() if counts else _without_counts(self._to_tree()))
+        with editing(self._revision):
+            if is_arpa_name(path):
+                self._write_arpa(path)
+            else:
+                write_model(path, self._to_tree() if counts else _without_counts(self._to_tree()))
 
     def updated(self, text: Text, *, encoding: str = "utf-8", field: str = "text") -> "LanguageModel":
         """The posterior after more text: the model of both texts under the same hyperparameters."""
         from dirigram.lm.updating import updated
 
-        return updated(self, text, encoding=encoding, field=field)
+        model = updated(self, text, encoding=encoding, field=field)
+        model._revision = self._revision or (Revision(*self._file) if self._file else None)
+        return model
 
     def pruned(
         self, threshold: float | None = None, size: int | None = None, order: int | None = None

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.lm.checks import in_order, whole_number
+from dirigram.lm.checks import check_least_concentration, in_order, whole_number
 from dirigram.ngram.ids import UNK
-from dirigram.text.files import read_lines
 from dirigram.text.reading import Piece
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
+from dirigram.text.word_lists import check_overlap, listed_vocabulary, read_word_list
 from dirigram.training.corpus import Corpus
 
 VocabularySpec = int | str | os.PathLike[str] | Iterable[str] | None
@@ -31,6 +31,7 @@ def check_concentration(concentration: Any, order: int, smoothing: str) -> tuple
         raise InputError(f"give one concentration, or {order} (one for each order, unigrams first), not {len(values)}")
     if not all(isinstance(value, Real) and float(value) > 0 for value in values):
         raise InputError(f"a concentration must be a positive number or infinity, not {concentration!r}")
+    check_least_concentration(values)
     return tuple(map(float, values * (order // len(values))))
 
 
@@ -46,27 +47,17 @@ def check_cutoffs(cutoffs: Sequence[int] | int | None, order: int) -> list[int] 
     return values + values[-1:] * (order - len(values)) if any(values) else None
 
 
-def _listed_words(path: str | os.PathLike[str], encoding: str) -> list[str]:
-    lines = list(filter(None, map(Tokenizer().split, read_lines(path, encoding))))
-    if lines and all(len(line) == 2 and line[0].isdecimal() | line[1].isdecimal() for line in lines):
-        raise InputError(
-            f"{path} has a word and a number on each line, as in {' '.join(lines[0])!r:.60}; "
-            "a vocabulary file holds only words, so remove the column of numbers"
-        )
-    return [word for line in lines for word in line]
-
-
 def check_vocabulary(vocabulary: VocabularySpec, tokenizer: Tokenizer, encoding: str) -> Vocabulary | int | None:
     """A size, or the words of a list or of a file."""
     if vocabulary is None:
         return None
     if isinstance(vocabulary, str | os.PathLike):
-        vocabulary = _listed_words(vocabulary, encoding)
+        vocabulary = read_word_list(vocabulary, encoding)
     if isinstance(vocabulary, Integral) or not isinstance(vocabulary, Iterable):
         return whole_number("a vocabulary size", vocabulary, 1)
     if isinstance(vocabulary, set | frozenset):  # their order differs from run to run
         vocabulary = sorted(vocabulary)
-    words = Vocabulary.from_words(token_string(word, tokenizer) for word in vocabulary)
+    words = listed_vocabulary(token_string(word, tokenizer) for word in vocabulary)
     if len(words) == UNK + 1:
         raise InputError("the vocabulary lists no words")
     return words
@@ -77,6 +68,7 @@ def fix_vocabulary(words: Vocabulary, corpus: Corpus, vocabulary: Vocabulary | i
     if isinstance(vocabulary, int):
         frequent = np.argsort(-corpus.counts[UNK + 1 :], kind="stable")[:vocabulary] + UNK + 1
         vocabulary = words.select(np.concatenate([np.arange(UNK + 1), np.sort(frequent)]))
+    check_overlap(vocabulary, words)
     return vocabulary, corpus.mapped(vocabulary.find(words), len(vocabulary))
 
 

@@ -13,14 +13,16 @@ from dirigram.distributions.base_measure import BaseMeasure
 from dirigram.distributions.categorical import Categorical
 from dirigram.errors import InputError
 from dirigram.lm.backoff import BackoffModel
+from dirigram.lm.checks import common_tokenizer
 from dirigram.lm.loading import load_language_model
-from dirigram.lm.mixing import as_backoff, common_tokenizer, united
+from dirigram.lm.mixing import as_backoff, united
 from dirigram.lm.model import FilePath, LanguageModel
 from dirigram.ngram.ids import BOS, EOS, UNK
 from dirigram.text.files import read_lines
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
+from dirigram.text.word_lists import listed_vocabulary
 from dirigram.training.corpus import Corpus, end_share
 
 
@@ -38,14 +40,17 @@ class Prior(NamedTuple):
     background: BackoffModel | None = None
 
 
-def check_prior(prior: Any, tokenizer: Tokenizer, conflicts: Mapping[str, bool]) -> Prior:
-    """`conflicts` says, for each option that cannot go with a language model as the prior, whether it is set."""
+def check_prior(prior: Any, tokenizer: Tokenizer, conflicts: Mapping[str, bool], named: bool) -> Prior:
+    """`conflicts` says, for each option that cannot go with a language model as the prior, whether it is set.
+
+    Unless the tokenizer was `named` by the caller, that of a language model takes its place.
+    """
     if isinstance(prior, str | os.PathLike):
         prior = _read(prior)
     if isinstance(prior, LanguageModel):
         for option in filter(conflicts.get, conflicts):
             raise InputError(f"{option}= (--{option}) cannot be combined with a language model as the prior")
-        return Prior(common_tokenizer([tokenizer, prior.tokenizer]), background=as_backoff(prior, "a prior"))
+        return Prior(common_tokenizer([prior], tokenizer if named else None), background=as_backoff(prior, "a prior"))
     if isinstance(prior, Categorical) and prior.labels and prior.p.ndim == 1:
         prior = dict(zip(prior.labels, prior.p.tolist(), strict=True))
     if isinstance(prior, Mapping):
@@ -89,7 +94,7 @@ def _frequencies(listed: Mapping[Any, Any], tokenizer: Tokenizer) -> Frequencies
         if not (isinstance(weight, Real) and 0 <= float(weight) < math.inf):
             raise InputError(f"the prior frequency of {word!r:.80} must be a number, 0 or more, not {weight!r:.80}")
     spellings = [token_string(word, tokenizer) for word, weight in listed.items() if weight]
-    words = Vocabulary.from_words(spellings)
+    words = listed_vocabulary(spellings)
     weights = np.bincount(words.find(spellings), [float(weight) for weight in listed.values() if weight], len(words))
     weights[BOS] = 0  # it is never predicted
     if not weights.any():

@@ -9,9 +9,11 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.formats.atomic import check_destination
+from dirigram.formats.endings import is_arpa_name
+from dirigram.formats.overwriting import protected
 from dirigram.lm.checks import check_client, whole_number
 from dirigram.lm.estimating import Recipe
-from dirigram.lm.model import NO_ARPA_CLASSES, NO_ARPA_OPEN, FilePath, LanguageModel, is_arpa_name
+from dirigram.lm.model import NO_ARPA_CLASSES, NO_ARPA_OPEN, FilePath, LanguageModel
 from dirigram.lm.options import (
     VocabularySpec,
     check_concentration,
@@ -33,7 +35,7 @@ def train(
     order: int = 5,
     smoothing: str = DEFAULT_SMOOTHING,
     *,
-    tokenizer: TokenizerSpec = "whitespace",
+    tokenizer: TokenizerSpec = None,
     concentration: float | Sequence[float] | None = None,
     vocabulary: VocabularySpec = None,
     cutoffs: Sequence[int] | None = None,
@@ -59,6 +61,7 @@ def train(
         if flag not in (True, False):
             raise InputError(f"{name} is True or False, not {flag!r:.80}")
     check_client(client)
+    text, validation, vocabulary, tokenizer = protected(output, text, validation, vocabulary, tokenizer)
     concentrations = check_concentration(concentration, order, smoothing)
     thresholds = check_cutoffs(cutoffs, order)
     splitter = get_tokenizer(tokenizer)
@@ -67,7 +70,7 @@ def train(
         from dirigram.lm.prior import check_prior, frequency_base
 
         conflicts = {"vocabulary": vocabulary is not None, "memory": memory is not None}
-        splitter, frequencies, measure, background = check_prior(prior, splitter, conflicts)
+        splitter, frequencies, measure, background = check_prior(prior, splitter, conflicts, tokenizer is not None)
     if validation is not None and not (classes or background) and (smoothing == "kneser-ney" or concentrations):
         raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
     fixed = check_vocabulary(vocabulary, splitter, encoding)

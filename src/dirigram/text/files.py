@@ -9,19 +9,21 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
-from typing import NamedTuple, cast
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from dirigram.errors import InputError
+from dirigram.text.compression import DAMAGE, compression_of
+from dirigram.text.signatures import HEAD_BYTES, refuse_other_formats
 
 FilePath = str | os.PathLike[str]
 
-COMPRESSED_ENDINGS = (".gz", ".bz2", ".xz", ".zst")
 CHUNK_BYTES = 4 << 20
 
-_COMPRESSED_STARTS = re.compile(rb"\x1f\x8b|BZh[1-9](?:1AY|\x17rE)|\xfd7zXZ|\x28\xb5\x2f\xfd")
-_LINE_END = re.compile(rb"\r\n?|\n")
+_FIRST_LINE_BYTES = 1 << 20  # a file with CR and no LF in so many bytes ends its lines with CR
+_RETURNS = re.compile(rb"\r+(\n?)")
 
 
 def display_name(path: FilePath) -> str:
@@ -49,10 +51,15 @@ class MissingFileError(InputError, FileNotFoundError):
 def is_plain(path: FilePath, encoding: str) -> bool:
     """Whether byte ranges of the file can be read on their own."""
     name = os.fspath(path)
-    if name == "-" or name.endswith(COMPRESSED_ENDINGS) or not os.path.isfile(name) or not _is_utf8(encoding):
+    if name == "-" or not os.path.isfile(name) or not _is_utf8(encoding):
         return False
     with open(name, "rb") as file:
-        return not _COMPRESSED_STARTS.match(file.read(10))
+        first_line = file.readline(_FIRST_LINE_BYTES)
+    return not compression_of(name, first_line) and not _ends_lines_with_return(first_line)
+
+
+def _ends_lines_with_return(head: bytes) -> bool:
+    return b"\r" in head and b"\n" not in head
 
 
 def _is_utf8(encoding: str) -> bool:
@@ -64,7 +71,10 @@ def _is_utf8(encoding: str) -> bool:
 
 
 def with_newlines(data: bytes) -> bytes:
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    """CRLF becomes LF. A CR inside a line becomes a space, so that lines are those that other programs count."""
+    if b"\r" in data and b"\r" in (data := data.replace(b"\r\n", b"\n")):
+        return _RETURNS.sub(lambda found: found[1] or b" ", data)
+    return data
 
 
 def count_byte(data: bytes, byte: str) -> int:
@@ -75,7 +85,7 @@ def count_byte(data: bytes, byte: str) -> int:
 
 
 def _count_lines(data: bytes) -> int:
-    return count_byte(with_newlines(data), "\n")
+    return count_byte(data, "\n")
 
 
 def _not_in_encoding(name: str, line: int, byte: int, encoding: str) -> InputError:
@@ -143,11 +153,14 @@ def locate(chunk: Chunk, line: int) -> str:
 
 def clean_lines(chunk: Chunk) -> bytes:
     """The chunk as valid UTF-8 with no byte-order mark, each line ended by a line feed."""
-    data = with_newlines(chunk.load())
+    data = chunk.load()
+    if chunk.is_first:
+        refuse_other_formats(chunk.name, data[:HEAD_BYTES])
+    data = with_newlines(data)
     if chunk.is_first and b"\0" in data[:256].partition(b"\n")[0]:  # UTF-16 and binary files can be valid UTF-8
         raise InputError(
-            f"{chunk.name}, line 1: a NUL byte, so this is not UTF-8 text; unpack a tar or zip archive first, "
-            "or name the file's encoding with --encoding (encoding= in Python), such as utf-16"
+            f"{chunk.name}, line 1: a NUL byte, so this is not UTF-8 text; "
+            "name the file's encoding with --encoding (encoding= in Python), such as utf-16"
         )
     if not data.isascii():
         try:
@@ -167,11 +180,7 @@ def byte_ranges(path: FilePath, size: int) -> Iterator[ByteRange]:
     with open(name, "rb") as file:
         while start < total:
             end = file.seek(min(start + size - 1, total))
-            while window := file.read(4096):
-                if b"\n" in window or b"\r" in window:
-                    end += _LINE_END.search(window + file.read(1)).end()  # type: ignore[union-attr]
-                    break
-                end += len(window)
+            end += len(file.readline())
             yield ByteRange(name, absolute, start, end - start)
             start = end
 
@@ -179,25 +188,21 @@ def byte_ranges(path: FilePath, size: int) -> Iterator[ByteRange]:
 @contextmanager
 def open_binary(path: FilePath) -> Iterator[BufferedIOBase]:
     """Open a file, a pipe or ``-`` for reading, decompressed. Damage that shows while reading is an InputError."""
-    from xopen import xopen
-
     check_readable(path)
-    try:
-        with xopen(os.fspath(path), "rb", threads=0) as file:
-            yield cast(BufferedIOBase, file)
-    except Exception as error:
-        # The decompressors' errors have no common base class, and unlike the system's they carry no errno.
-        damaged = isinstance(error, EOFError) or (isinstance(error, OSError) and error.errno is None)
-        if damaged or type(error).__name__ in ("error", "IsalError", "LZMAError", "ZstdError"):
+    piped = os.fspath(path) == "-"
+    with open(sys.stdin.fileno() if piped else path, "rb", closefd=not piped) as file:
+        compression = compression_of(path, file.peek(10))
+        try:
+            yield compression.open(file) if compression else file
+        except DAMAGE as error:
+            if getattr(error, "errno", None):  # the system's own errors have one, and those of gzip and bzip2 do not
+                raise
             raise InputError(f"{display_name(path)} is truncated or damaged: {error}") from None
-        raise
 
 
-def stream_chunks(path: FilePath, encoding: str, size: int, eager: bool = False) -> Iterator[StreamChunk]:
-    """Read any file in UTF-8 chunks of whole lines. If `eager`, pass on lines as soon as they arrive."""
-    name, line, after_return = display_name(path), 1, False
+def _utf8_blocks(path: FilePath, encoding: str, size: int, eager: bool) -> Iterator[bytes]:
+    name, line = display_name(path), 1
     decoder = None if _is_utf8(encoding) else codecs.getincrementaldecoder(encoding)()
-    unfinished: list[bytes] = []
     with open_binary(path) as file:
         read, more = file.read1 if eager else file.read, True
         while more:
@@ -207,20 +212,41 @@ def stream_chunks(path: FilePath, encoding: str, size: int, eager: bool = False)
                 try:
                     data = decoder.decode(data, final=not more).encode()
                 except UnicodeDecodeError as error:
-                    line += _count_lines(error.object[: error.start].decode(encoding, "replace").encode())
+                    line += error.object[: error.start].decode(encoding, "replace").count("\n")
                     raise _not_in_encoding(name, line, error.object[error.start], encoding) from None
                 except UnicodeError as error:
                     raise InputError(f"{name} is not {encoding} text ({error}); check --encoding") from None
-            if data:  # a read may end between CR and LF
-                data, after_return = data.removeprefix(b"\n") if after_return else data, data.endswith(b"\r")
-            cut = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-            if cut or (not more and (data or any(unfinished))):
-                cut = cut if more else len(data)
-                chunk = StreamChunk(name, b"".join((*unfinished, memoryview(data)[:cut])), line)
-                line += _count_lines(chunk.data)
-                unfinished.clear()
-                yield chunk
-            unfinished.append(data[cut:])
+                line += _count_lines(data)
+            yield data
+
+
+def _with_line_feeds(name: str, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """The blocks of a file, with LF for CR if that is how its lines end."""
+    head = bytearray()
+    for data in blocks:
+        head += data
+        if b"\n" in data or len(head) >= _FIRST_LINE_BYTES:
+            break
+    returns = _ends_lines_with_return(bytes(head))
+    for data in chain([bytes(head)], blocks):
+        if returns and b"\n" in data:
+            raise InputError(f"{name} ends its first lines with CR and later ones with LF; give them all one line end")
+        yield data.replace(b"\r", b"\n") if returns else data
+
+
+def stream_chunks(path: FilePath, encoding: str, size: int, eager: bool = False) -> Iterator[StreamChunk]:
+    """Read any file in UTF-8 chunks of whole lines. If `eager`, pass on lines as soon as they arrive."""
+    name, line = display_name(path), 1
+    unfinished: list[bytes] = []
+    for data in _with_line_feeds(name, _utf8_blocks(path, encoding, size, eager)):
+        if cut := data.rfind(b"\n") + 1:
+            chunk = StreamChunk(name, b"".join((*unfinished, memoryview(data)[:cut])), line)
+            line += _count_lines(chunk.data)
+            unfinished.clear()
+            yield chunk
+        unfinished.append(data[cut:])
+    if any(unfinished):
+        yield StreamChunk(name, b"".join(unfinished), line)
 
 
 def read_chunks(path: FilePath, encoding: str, size: int = CHUNK_BYTES, eager: bool = False) -> Iterator[Chunk]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,9 +24,11 @@ from dirigram.text.files import (
     locate,
     read_chunks,
     read_lines,
+    with_newlines,
 )
 from dirigram.text.records import Records, holds_records, locate_record, parse_records, record_sentences
 from dirigram.text.sentences import Sentence, sentence_bytes
+from dirigram.text.signatures import HEAD_BYTES, refuse_structured_text
 from dirigram.text.tokenizers import Tokenizer
 
 __all__ = ["Block", "Piece", "Text", "drop_blank", "read_lines", "sentence_bytes", "split_text", "text_size"]
@@ -60,10 +63,13 @@ class Piece(Protocol):
     def read(self) -> Block: ...
 
 
-def _block(data: bytes, documents: Sequence[int] | np.ndarray, where: Callable[[int], str]) -> Block:
-    """Refuses overlong tokens. One must cover a whole stride of half the limit, so few bytes need a look."""
+def _block(data: bytes, documents: Sequence[int] | np.ndarray, where: Callable[[int], str], scored: bool) -> Block:
+    """Refuses overlong tokens, unless the text is only `scored`, where they are unknown words.
+
+    One must cover a whole stride of half the limit, so few bytes need a look.
+    """
     stride = MAX_TOKEN_BYTES // 2
-    for position in range(0, len(data) - stride + 1, stride):
+    for position in () if scored else range(0, len(data) - stride + 1, stride):
         if not _SPACE.search(data, position, position + stride):
             near = data[max(position - stride, 0) : position + MAX_TOKEN_BYTES + 1]
             if len(token := max(near.split(), key=len)) > MAX_TOKEN_BYTES:
@@ -82,6 +88,7 @@ class FilePiece:
     source: int
     chunk: Chunk
     tokenizer: Tokenizer
+    scored: bool
 
     @property
     def size(self) -> int:
@@ -89,7 +96,7 @@ class FilePiece:
 
     def read(self) -> Block:
         data = self.tokenizer.separate(clean_lines(self.chunk))
-        return _block(data, [0] * self.chunk.is_first, self.locate)
+        return _block(data, [0] * self.chunk.is_first, self.locate, self.scored)
 
     def lines(self) -> list[str]:
         """The tokenised sentences, blank ones included."""
@@ -124,7 +131,7 @@ class RecordPiece(FilePiece):
                 except InputError as error:
                     raise InputError(f"{self.locate(line)}: {error}") from None
             raise
-        return _block(data, documents, self.locate), records
+        return _block(data, documents, self.locate, self.scored), records
 
     def locate(self, sentence: int) -> str:
         sizes = record_sentences(parse_records(self.chunk, self.field)[1])[1]
@@ -138,24 +145,47 @@ class MemoryPiece:
     source: int
     data: bytes
     before: int
+    scored: bool
 
     @property
     def size(self) -> int:
         return len(self.data)
 
     def read(self) -> Block:
-        return _block(self.data, [] if self.before else [0], lambda line: f"sentence {self.before + line + 1}")
+        return _block(
+            self.data, [] if self.before else [0], lambda line: f"sentence {self.before + line + 1}", self.scored
+        )
 
 
 def file_pieces(
-    path: FilePath, source: int, tokenizer: Tokenizer, encoding: str, field: str, size: int, eager: bool = False
+    path: FilePath,
+    source: int,
+    tokenizer: Tokenizer,
+    encoding: str,
+    field: str,
+    size: int,
+    eager: bool = False,
+    scored: bool = False,
 ) -> Iterator[FilePiece]:
     """The pieces of one file. If `eager`, a pipe's lines are passed on as soon as they arrive."""
     records = None
     for chunk in read_chunks(path, encoding, size, eager):
         if records is None:
             records = holds_records(path, chunk, field)
-        yield RecordPiece(source, chunk, tokenizer, field) if records else FilePiece(source, chunk, tokenizer)
+        yield (
+            RecordPiece(source, chunk, tokenizer, scored, field)
+            if records
+            else FilePiece(source, chunk, tokenizer, scored)
+        )
+
+
+def sentence_pieces(pieces: Iterable[FilePiece]) -> Iterator[FilePiece]:
+    """The pieces of a file that must hold sentences, and not a model or a treebank."""
+    for piece in pieces:
+        if piece.chunk.is_first and not isinstance(piece, RecordPiece):
+            head = with_newlines(piece.chunk.load()[:HEAD_BYTES]).removeprefix(codecs.BOM_UTF8)
+            refuse_structured_text(piece.chunk.name, head)
+        yield piece
 
 
 def _refuse_file_names(items: Sequence[Any]) -> None:
@@ -180,17 +210,19 @@ def _batches(items: Iterable[Any]) -> Iterator[os.PathLike[str] | list[Sentence]
             yield from members if are_paths else [members]
 
 
-def _sentence_pieces(batches: Iterable[Any], source: int, tokenizer: Tokenizer, size: int) -> Iterator[Piece]:
+def _memory_pieces(
+    batches: Iterable[Any], source: int, tokenizer: Tokenizer, size: int, scored: bool
+) -> Iterator[Piece]:
     parts: list[bytes] = []
     before = count = held = 0
     for batch in batches:
         parts.append(sentence_bytes(batch, tokenizer))
         count, held = count + len(batch), held + len(parts[-1])
         if held >= size:
-            yield MemoryPiece(source, b"".join(parts), before)
+            yield MemoryPiece(source, b"".join(parts), before, scored)
             parts, before, held = [], count, 0
     if parts:
-        yield MemoryPiece(source, b"".join(parts), before)
+        yield MemoryPiece(source, b"".join(parts), before, scored)
 
 
 def _items(text: Text) -> Iterable[Any]:
@@ -220,19 +252,25 @@ class _FileName:
 
 
 def split_text(
-    text: Text, tokenizer: Tokenizer, *, encoding: str = "utf-8", field: str = "text", piece_bytes: int = CHUNK_BYTES
+    text: Text,
+    tokenizer: Tokenizer,
+    *,
+    encoding: str = "utf-8",
+    field: str = "text",
+    piece_bytes: int = CHUNK_BYTES,
+    scored: bool = False,
 ) -> Iterator[Piece]:
-    """Cut `text` at line ends into pieces of about `piece_bytes`, in order."""
+    """Cut `text` at line ends into pieces of about `piece_bytes`, in order. `scored` text is not learned from."""
 
     def pieces(items: Iterable[Any]) -> Iterator[Iterator[Piece]]:
         source = 0
         for are_sentences, run in groupby(_batches(items), lambda item: isinstance(item, list)):
             if are_sentences:
-                yield _sentence_pieces(run, source, tokenizer, piece_bytes)
+                yield _memory_pieces(run, source, tokenizer, piece_bytes, scored)
                 source += 1
                 continue
             for path in run:
-                yield file_pieces(path, source, tokenizer, encoding, field, piece_bytes)  # type: ignore[arg-type]
+                yield sentence_pieces(file_pieces(path, source, tokenizer, encoding, field, piece_bytes, scored=scored))  # type: ignore[arg-type]
                 source += 1
 
     return chain.from_iterable(pieces(_items(text)))

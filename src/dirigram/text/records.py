@@ -2,39 +2,68 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from dirigram.errors import InputError
-from dirigram.text.files import COMPRESSED_ENDINGS, Chunk, FilePath, clean_lines, locate
+from dirigram.text.compression import COMPRESSIONS
+from dirigram.text.files import Chunk, FilePath, clean_lines, locate
 from dirigram.text.sentences import Sentence
 
 _ENDINGS = (".jsonl", ".ndjson", ".json")
 _RULE = "JSON Lines has one object on each line"
-_FIRST_LINE = re.compile(rb"(?:\s|\xef\xbb\xbf)*+(\{[^\r\n]*|.?)")  # only its first byte, unless it may be a record
+_FIRST_LINES = re.compile(rb"(?:\s|\xef\xbb\xbf)*+(.*)\s*(\{.*|)")
+# The start or the end of a record, which shows one that is broken, cut off, or spread over several lines.
+_RECORD_START = re.compile(rb"""(?:\[\s*)?\{\s*(?:"[^"]*(?:"\s*:|"?\s*$)|'[^']*':)""")
+_RECORD_END = re.compile(rb'": ?(?:"[^"]*"|[\d.]+)\}\s*$')
+_SPACES = re.compile(r"[ \t]*")
 
 
 def holds_records(path: FilePath, chunk: Chunk, field: str) -> bool | None:
-    """Whether a file is JSON Lines: by its name or, since a pipe has none, its first line. None while it is blank."""
+    """Whether a file is JSON Lines: by its name or, since a pipe has none, its first lines. None while it is blank."""
     stem, ending = os.path.splitext(os.fspath(path).lower())
-    if ending in COMPRESSED_ENDINGS:
+    if ending in COMPRESSIONS:
         ending = os.path.splitext(stem)[1]
     if ending in _ENDINGS:
         return True
-    first_line = next(_FIRST_LINE.finditer(chunk.load()))[1]
-    if not first_line.startswith(b"{"):
-        return False if first_line else None
-    try:
-        keys = json.loads(first_line)
-    except (ValueError, RecursionError):
-        return False
-    return field in keys if ending == ".txt" else bool(keys)
+    first, second = next(_FIRST_LINES.finditer(data := chunk.load())).groups()
+    if not first:
+        return None
+    if field in _keys(first) or field in _keys(second):
+        return True
+    start = data[:1024].removeprefix(codecs.BOM_UTF8).strip()
+    return ending != ".txt" and bool(
+        _RECORD_START.match(first) or _RECORD_START.match(start) or _RECORD_END.search(first)
+    )
+
+
+def _keys(line: bytes) -> Collection[str]:
+    with suppress(ValueError, RecursionError):
+        return json.loads(line) if line.startswith(b"{") else ()
+    return ()
+
+
+def without_fields(line: str, names: Collection[str]) -> str:
+    """A sound record's line without some of its fields. The others keep their spelling, to the last digit."""
+
+    def past(place: int) -> int:
+        return next(_SPACES.finditer(line, place)).end()
+
+    decode, kept, start = json.JSONDecoder().raw_decode, [], 1
+    while start < len(line):
+        name, end = decode(line, past(start))
+        end = past(decode(line, past(past(end) + 1))[1])
+        if name not in names:
+            kept.append(line[start:end])
+        start = end + 1
+    return "{" + ",".join(kept).lstrip() + "}"
 
 
 class Records(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from dirigram.errors import InputError
 from dirigram.text.files import count_byte
 from dirigram.text.splitting import spell_ids
-from dirigram.text.tokenizers import Tokenizer, utf8
+from dirigram.text.tokenizers import Tokenizer, one_line, utf8
 
 Sentence = str | bytes | Iterable[str] | Iterable[int]
 
@@ -37,7 +37,7 @@ def _joined_strings(sentences: list[str]) -> bytes:
     """Joins first and looks for line feeds inside sentences afterwards, which keeps the loop out of Python."""
     data = utf8("\n".join([*sentences, ""]))
     if count_byte(data, "\n") != len(sentences):
-        data = utf8("\n".join([*(sentence.replace("\n", " ") for sentence in sentences), ""]))
+        data = utf8("\n".join([*map(one_line, sentences), ""]))
     return data
 
 
@@ -52,13 +52,13 @@ def _token_lines(sentences: list[Any], tokenizer: Tokenizer) -> bytes:
     """Uniform batches of ids or of clean strings are converted whole. Only the rest is looked at token by token."""
     kinds, lines = set(map(type, sentences)), None
     if kinds == {np.ndarray} and all(row.ndim == 1 and row.dtype.kind in "iu" for row in sentences):
-        lines = _id_lines(np.concatenate(sentences), sentences)
+        lines = _id_lines(np.concatenate(sentences), sentences, tokenizer)
     elif kinds <= {list, tuple}:
         try:
             lines = _string_lines(sentences, tokenizer)
         except TypeError:
             tokens = list(chain.from_iterable(sentences))
-            lines = _id_lines(np.array(tokens), sentences) if set(map(type, tokens)) == {int} else None
+            lines = _id_lines(np.array(tokens), sentences, tokenizer) if set(map(type, tokens)) == {int} else None
     return lines or utf8("".join([" ".join(sentence_tokens(sentence, tokenizer)) + "\n" for sentence in sentences]))
 
 
@@ -73,9 +73,9 @@ def _string_lines(sentences: list[Any], tokenizer: Tokenizer) -> bytes:
     return utf8("".join([" ".join(map(spelling.__getitem__, sentence)) + "\n" for sentence in sentences]))
 
 
-def _id_lines(ids: np.ndarray, sentences: list[Any]) -> bytes | None:
-    """None for ids that are negative or huge."""
-    if not len(ids) or ids.min() < 0 or ids.max() >= 1 << 53:
+def _id_lines(ids: np.ndarray, sentences: list[Any], tokenizer: Tokenizer) -> bytes | None:
+    """None for ids that are negative or huge, or that are the tokenizer's own."""
+    if type(tokenizer).id_token is not Tokenizer.id_token or not len(ids) or ids.min() < 0 or ids.max() >= 1 << 53:
         return None
     width = len(str(int(ids.max())))
     lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
@@ -85,14 +85,14 @@ def _id_lines(ids: np.ndarray, sentences: list[Any]) -> bytes | None:
 
 
 def sentence_tokens(sentence: Any, tokenizer: Tokenizer) -> Sequence[str]:
-    """The tokens of a sentence that is given as a list of tokens or of integer ids. Id 7 is the token ``"7"``."""
+    """The tokens of a sentence that is given as a list of tokens or of integer ids."""
     if isinstance(sentence, bytes):  # text, as everywhere else, and not a run of ids
         return tokenizer.split(decoded(sentence))
     if isinstance(sentence, Mapping | Set) or not isinstance(sentence, Iterable):
         raise InputError(f"a sentence is a str or a list of tokens, not {type(sentence).__name__}: {sentence!r:.60}")
     tokens = sentence.tolist() if hasattr(sentence, "tolist") else list(sentence)
     if set(map(type, tokens)) <= {int}:
-        return list(map(str, tokens))
+        return list(map(tokenizer.id_token, tokens))
     return [token_string(token, tokenizer) for token in tokens]
 
 
@@ -100,7 +100,7 @@ def token_string(token: Any, tokenizer: Tokenizer) -> str:
     """One token or integer id, as the vocabulary spells it."""
     if not isinstance(token, str):
         try:
-            return str(operator.index(token))
+            return tokenizer.id_token(operator.index(token))
         except TypeError:
             raise InputError(f"a token is a str or an integer id, not {type(token).__name__}: {token!r:.60}") from None
     word = tokenizer.token(token)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from dirigram.errors import InputError
+from dirigram.text.sentencepiece_file import without_training_record
 from dirigram.text.splitting import character_kinds, space_characters, space_words
 
 VISIBLE_SPACE = "▁"
@@ -20,6 +21,7 @@ VISIBLE_SPACE = "▁"
 # Each pattern starts with a literal, which `re` finds many times faster than it tries every position.
 _OPENING = re.compile(rb"\n(?:[ \t\v\f]*+<s>)++")
 _CLOSING = re.compile(rb"</s>(?:[ \t\v\f]*+</s>)*+[ \t\v\f]*+$", re.MULTILINE)
+_SPACES_AS_BYTES = {code: f"<0x{code:02X}>" for code in b"\t\v\f\r"}  # inside a piece, these would split it
 
 
 def utf8(text: str) -> bytes:
@@ -28,6 +30,10 @@ def utf8(text: str) -> bytes:
     except UnicodeEncodeError as error:
         excerpt = text[max(error.start - 20, 0) : error.end + 20]
         raise InputError(f"{excerpt!a} is not valid Unicode; was it read with the wrong encoding?") from None
+
+
+def one_line(sentence: str) -> str:
+    return sentence.rstrip("\r\n").replace("\n", " ")
 
 
 def _unwrapped(data: bytes) -> bytes:
@@ -45,7 +51,7 @@ class Tokenizer:
 
     def split(self, text: str) -> list[str]:
         """The tokens of one sentence."""
-        return list(map(bytes.decode, self.separate(utf8(text.replace("\n", " "))).split()))
+        return list(map(bytes.decode, self.separate(utf8(one_line(text))).split()))
 
     def split_context(self, text: str) -> list[str]:
         """The tokens of an unfinished sentence."""
@@ -54,6 +60,14 @@ class Tokenizer:
     def token(self, word: str) -> str:
         """How one token, or the beginning of one, is spelled in the vocabulary."""
         return word
+
+    def id_token(self, number: int) -> str:
+        """The token that an integer id stands for."""
+        return str(number)
+
+    def can_give(self, token: str) -> bool:
+        """Whether splitting some text gives this token."""
+        return self.split(token) == [token]
 
     def join(self, tokens: Iterable[str]) -> str:
         """Text that splits into these tokens."""
@@ -130,17 +144,44 @@ class SentencePieceTokenizer(Tokenizer):
         return processor
 
     def separate(self, data: bytes) -> bytes:
-        lines = [b" ".join(line.split()) for line in _unwrapped(data).split(b"\n")]
-        return "\n".join(map(" ".join, self.processor.encode(lines, out_type=str, num_threads=1))).encode()
+        """Spaces are left for the model to judge: to some, such as Llama's, indentation is pieces."""
+        lines = data.split(b"\n")
+        if b"s>" in data:
+            lines = [line if (bare := _unwrapped(line)) == line else bare.strip() for line in lines]
+        lines = [b"" if line.isspace() else line.rstrip(b"\r") for line in lines]
+        text = "\n".join(map(" ".join, self.processor.encode(lines, out_type=str, num_threads=1)))
+        return (self.token(text) if any(map(text.__contains__, "\t\v\f\r")) else text).encode()
+
+    def token(self, word: str) -> str:
+        return word.translate(_SPACES_AS_BYTES)
+
+    @cached_property
+    def _pieces(self) -> dict[int, str]:
+        processor = self.processor
+        pieces = dict(enumerate(map(self.token, processor.id_to_piece(list(range(len(processor)))))))
+        markers = {processor.bos_id(): "<s>", processor.eos_id(): "</s>", processor.unk_id(): "<unk>"}
+        return pieces | {number: marker for number, marker in markers.items() if number >= 0}
+
+    def id_token(self, number: int) -> str:
+        if number not in self._pieces:
+            raise InputError(f"{number} is not an id of the SentencePiece model, which has {len(self._pieces):,}")
+        return self._pieces[number]
+
+    def can_give(self, token: str) -> bool:
+        return len(token) == 1 or self.processor.piece_to_id(token) != self.processor.unk_id()
+
+    @cached_property
+    def _stored(self) -> bytes:
+        return without_training_record(self.model)
 
     def join(self, tokens: Iterable[str]) -> str:
         return str(self.processor.decode_pieces(list(tokens)))
 
     def to_tree(self) -> dict[str, Any]:
-        return {"name": self.name, "model": np.frombuffer(self.model, np.uint8)}
+        return {"name": self.name, "model": np.frombuffer(self._stored, np.uint8)}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, SentencePieceTokenizer) and self.model == other.model
+        return isinstance(other, SentencePieceTokenizer) and self._stored == other._stored
 
     __hash__ = Tokenizer.__hash__
 

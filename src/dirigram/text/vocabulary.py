@@ -18,6 +18,7 @@ from dirigram.text.word_table import MISSING, WordTable
 __all__ = ["SPECIAL_WORDS", "Vocabulary", "VocabularyBuilder", "encode_into", "id_capacity", "scan", "spell"]
 
 SPECIAL_WORDS = ("<s>", "</s>", "<unk>")
+CAPITAL_UNK = "<UNK>"  # Kaldi's and the CMU toolkit's spelling of the unknown word
 
 _SHORT_TEXT = 4096  # bytes; below this, splitting in Python beats setting up a table
 
@@ -34,10 +35,11 @@ class Vocabulary:
     """An immutable list of distinct words that starts with ``<s>``, ``</s>`` and ``<unk>``.
 
     Word i is the UTF-8 ``blob[offsets[i]:offsets[i + 1]]``. The strings and the hash table are made on first use, so
-    a large vocabulary costs little to open.
+    a large vocabulary costs little to open. With `capital_unk`, ARPA files spell the unknown word ``<UNK>``.
     """
 
-    def __init__(self, blob: np.ndarray, offsets: np.ndarray) -> None:
+    def __init__(self, blob: np.ndarray, offsets: np.ndarray, capital_unk: bool = False) -> None:
+        self.capital_unk = capital_unk
         self.blob = np.ascontiguousarray(blob, np.uint8).view()
         self.offsets = np.ascontiguousarray(offsets, np.int64).view()
         self.blob.flags.writeable = self.offsets.flags.writeable = False
@@ -56,7 +58,7 @@ class Vocabulary:
         return np.array_equal(self.offsets, other.offsets) and np.array_equal(self.blob, other.blob)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self.blob, self.offsets)
+        return Vocabulary, (self.blob, self.offsets, self.capital_unk)
 
     def word(self, word_id: int) -> str:
         """One word, without making the strings of all."""
@@ -100,7 +102,9 @@ class Vocabulary:
         starts = self.offsets[:-1][ids]
         lengths = self.offsets[1:][ids] - starts
         offsets = np.concatenate(([0], np.cumsum(lengths)))
-        return Vocabulary(self.blob[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets)
+        return Vocabulary(
+            self.blob[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets, self.capital_unk
+        )
 
     def encode(self, data: bytes, keep_blank: bool = False) -> np.ndarray:
         """The ids ``<s> w w </s>`` of each line of `data`. A blank line is an empty sentence if `keep_blank`.
@@ -122,12 +126,12 @@ class Vocabulary:
         return list(map(seen.words.__getitem__, unknown.tolist()))
 
     def to_tree(self) -> dict[str, Any]:
-        return {"blob": self.blob, "offsets": self.offsets}
+        return {"blob": self.blob, "offsets": self.offsets} | ({"capital_unk": True} if self.capital_unk else {})
 
     @classmethod
     def from_tree(cls, tree: Mapping[str, Any]) -> Vocabulary:
         """Rebuild a saved vocabulary, checking all that kernels take on trust."""
-        vocabulary = cls(tree["blob"], tree["offsets"])
+        vocabulary = cls(tree["blob"], tree["offsets"], bool(tree.get("capital_unk")))
         if not vocabulary._is_sound():
             raise InputError("the vocabulary is damaged")
         return vocabulary
@@ -153,7 +157,7 @@ class VocabularyBuilder:
     """The union of vocabularies, numbered in order of first appearance."""
 
     def __init__(self) -> None:
-        self._table = WordTable(0, 0)
+        self._table, self._capital_unk = WordTable(0, 0), False
         self.add(_SPECIALS)
 
     def __len__(self) -> int:
@@ -161,16 +165,17 @@ class VocabularyBuilder:
 
     def add(self, vocabulary: Vocabulary) -> np.ndarray:
         """Take in the words of `vocabulary`, and return the id in the union of each."""
+        self._capital_unk |= vocabulary.capital_unk
         self._table.reserve(len(vocabulary), len(vocabulary.blob))
         return self._table.find(vocabulary.blob, vocabulary.offsets)
 
     def build(self) -> Vocabulary:
-        return _copy_words(self._table)
+        return _copy_words(self._table, self._capital_unk)
 
 
-def _copy_words(table: WordTable) -> Vocabulary:
+def _copy_words(table: WordTable, capital_unk: bool = False) -> Vocabulary:
     blob, offsets = table.spellings()
-    return Vocabulary(blob.copy(), offsets.copy())
+    return Vocabulary(blob.copy(), offsets.copy(), capital_unk)
 
 
 def _learn(data: bytes, keep_blank: bool) -> tuple[Vocabulary, np.ndarray, int]:
@@ -189,12 +194,23 @@ def _learn(data: bytes, keep_blank: bool) -> tuple[Vocabulary, np.ndarray, int]:
     return _copy_words(table), ids, strays
 
 
+def as_written(data: bytes) -> tuple[Vocabulary, np.ndarray]:
+    """The words of `data` as it spells them, and its encoding in those words, with blank lines kept."""
+    return _learn(data, keep_blank=True)[:2]
+
+
 def scan(data: bytes, keep_blank: bool = False) -> tuple[Vocabulary, np.ndarray, np.ndarray]:
-    """The words of `data` in order of first appearance, its encoding in those words, and each one's count."""
+    """The words of `data` in order of first appearance, its encoding in those words, and each one's count.
+
+    ``<UNK>`` is the unknown word, as it is to KenLM.
+    """
     vocabulary, ids, strays = _learn(data, keep_blank)
     if strays:
         message = "<s> or </s> stands inside a line and is counted as <unk>; put each sentence on a line of its own"
         warnings.warn(message, stacklevel=1)
+    if CAPITAL_UNK.encode() in vocabulary.blob.tobytes() and (capitals := vocabulary.find([CAPITAL_UNK])[0]) != UNK:
+        others = vocabulary.select(np.delete(np.arange(len(vocabulary)), capitals))
+        vocabulary, ids = others, others.find(vocabulary)[ids]
     counts = np.zeros(len(vocabulary), np.int64)
     count_ids(ids, counts)
     return vocabulary, ids, counts

@@ -1,6 +1,6 @@
 """Several back-off tables in one: the union of their n-grams, with probabilities that a rule makes from theirs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,14 +8,16 @@ import numpy as np
 
 from dirigram.jit import kernel, prefetch
 from dirigram.ngram import links as linking
-from dirigram.ngram.editing.normalising import AHEAD, children, normalised
+from dirigram.ngram.editing.normalising import AHEAD, children, linear, normalised
 from dirigram.ngram.links import each_span, find_children, no_node, parents_of_span, suffix_links
 from dirigram.ngram.rows import trie_from_families, unpack
+from dirigram.ngram.smoothing.rule import log10
 from dirigram.ngram.table import NEVER, UNK, Table, Trie, frozen
 from dirigram.progress import progress
 from dirigram.threads import parallel_map
 
 _NO_WORD = np.iinfo(np.uint32).max
+_UNITED_AT_ONCE = 4  # tries; each costs a number for every n-gram of the union
 
 
 class Source:
@@ -54,6 +56,31 @@ def merge(sources: Sequence[Source], unigrams: np.ndarray, rule: Rule) -> Table:
     trie = union([source.table.trie for source in sources], [source.to_union for source in sources], len(unigrams))
     links = suffix_links(trie)
     return normalised(trie, combine(trie, links, sources, unigrams, rule), links)
+
+
+def interpolate(tables: Sequence[Table], to_union: Sequence[np.ndarray], size: int, weights: Iterable[float]) -> Table:
+    """The weighted sum of tables, in a vocabulary of `size` words. They are added in turn, to save memory."""
+    tries, ids = [table.trie for table in tables], list(to_union)
+    while True:  # in rounds, so that no n-gram is copied more than a few times
+        groups = [slice(first, first + _UNITED_AT_ONCE) for first in range(0, len(tries), _UNITED_AT_ONCE)]
+        tries = [union(tries[group], ids[group], size) for group in groups]
+        if len(tries) == 1:
+            break
+        ids = [np.arange(size, dtype=np.uint32)] * len(tries)
+    trie = tries[0]
+    links, total = suffix_links(trie), np.zeros(len(trie.word))
+
+    def add(weight: float, logp: np.ndarray, span: slice) -> None:
+        total[span] += weight * linear(logp[span])
+
+    for table, words, weight in zip(tables, to_union, weights, strict=True):
+        source = Source(table, words, size)
+        logp = combine(trie, links, [source], source.unigrams(), lambda _, __, opinions, ___: opinions[0].logp)
+        for order in range(1, trie.order + 1):
+            each_span(partial(add, weight, logp), trie, order)
+    for order in range(1, trie.order + 1):
+        each_span(lambda span: np.copyto(logp[span], log10(total[span])), trie, order)
+    return normalised(trie, logp, links)
 
 
 def combine(trie: Trie, links: np.ndarray, sources: Sequence[Source], unigrams: np.ndarray, rule: Rule) -> np.ndarray:
