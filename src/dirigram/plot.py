@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirigram.distributions.dirichlet import Dirichlet
+from dirigram.distributions.dirichlet import Beta, Dirichlet
 from dirigram.distributions.draws import Seed, generator
-from dirigram.distributions.two_outcomes import Beta
 from dirigram.errors import InputError
 from dirigram.processes.restaurant import ChineseRestaurant
 
@@ -27,16 +26,33 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a "$" in a w
 CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 SIMPLEX_STEPS = 120
 MOST_DOTS = 40
+TALLEST = 8  # a peak that is more times as high as any other would flatten them
 
 
 def beta_densities(betas: Beta | Iterable[Beta | tuple[float, float]], ax: Axes | None = None) -> Axes:
-    """The density of each Beta, or of each pair (a, b). If one would flatten the rest, the scale is logarithmic."""
+    """Density curves. A peak that would flatten the others is cut off, and the legend gives its height.
+
+    Args:
+        betas: A `Beta`, or a list of them or of pairs (a, b).
+        ax: The Axes to draw on; by default new ones.
+
+    Returns:
+        The Axes.
+    """
     curves = [_single(beta if isinstance(beta, Beta) else Beta(*beta), Beta) for beta in _several(betas, Beta)]
     return _beta_curves(curves, [f"Beta({beta.a:g}, {beta.b:g})" for beta in curves], _axes(ax))
 
 
 def simplex(dirichlet: Dirichlet, ax: Axes | None = None) -> Axes:
-    """The density of a three-outcome Dirichlet on a triangle; darker is denser. A corner is a certain outcome."""
+    """The density of a three-outcome Dirichlet on a triangle; darker is denser. A corner is a certain outcome.
+
+    Args:
+        dirichlet: One distribution over three outcomes. Its labels name the corners.
+        ax: The Axes to draw on; by default new ones.
+
+    Returns:
+        The Axes.
+    """
     if len(_single(dirichlet, Dirichlet).alpha) != 3:
         raise InputError(f"a triangle shows three outcomes, not {len(dirichlet.alpha)}; merge() some of them")
     ax = _axes(ax)
@@ -49,19 +65,36 @@ def simplex(dirichlet: Dirichlet, ax: Axes | None = None) -> Axes:
     x, y = (grid @ CORNERS / SIMPLEX_STEPS).T
     ax.tricontourf(x, y, height, levels=np.linspace(0, 1.001, 14), cmap="Blues")
     ax.fill(*CORNERS.T, fill=False, edgecolor="0.3")
-    for corner, name, lift in zip(CORNERS, _names(dirichlet), (-0.06, -0.06, 0.05), strict=True):
+    names = _names(dirichlet) if dirichlet.labels else ["(1, 0, 0)", "(0, 1, 0)", "(0, 0, 1)"]
+    for corner, name, lift in zip(CORNERS, names, (-0.06, -0.06, 0.05), strict=True):
         ax.text(corner[0], corner[1] + lift, name, ha="center", va="center", **LITERAL)
-    ax.set(xlim=(-0.1, 1.1), ylim=(-0.12, 0.98), aspect="equal", title=_alpha_text(dirichlet))
+    ax.set(xlim=(-0.2, 1.2), ylim=(-0.12, 0.98), aspect="equal", title=_alpha_text(dirichlet))
     ax.set_axis_off()
     return ax
 
 
 def draws(
-    dirichlets: Dirichlet | Iterable[Dirichlet], size: int = 5, ax: Axes | None = None, *, random_state: Seed = None
+    dirichlets: Dirichlet | Iterable[Dirichlet],
+    size: int = 5,
+    ax: Axes | None = None,
+    *,
+    random_state: Seed = None,
+    rng: Seed = None,
 ) -> Axes:
-    """A row of `size` bar charts for each Dirichlet. Each chart is one draw, and its frame is a probability of 1."""
+    """A row of `size` bar charts for each Dirichlet. Each chart is one draw, and its frame is a probability of 1.
+
+    Args:
+        dirichlets: One `Dirichlet` or a list.
+        size: The number of draws from each.
+        ax: The Axes to draw on; by default new ones.
+        random_state: A seed or a NumPy generator.
+        rng: SciPy's newer name for `random_state`.
+
+    Returns:
+        The Axes.
+    """
     rows = [_single(dirichlet, Dirichlet) for dirichlet in _several(dirichlets, Dirichlet)]
-    ax, random = _axes(ax), generator(random_state)
+    ax, random = _axes(ax), generator(random_state, rng)
     for row, dirichlet in enumerate(rows):
         width = 0.9 / len(dirichlet.alpha)
         for column, draw in enumerate(dirichlet.rvs(size, random), start=1):
@@ -77,7 +110,17 @@ def draws(
 def prior_and_posterior(
     prior: Beta | Dirichlet, posterior: Beta | Dirichlet, ax: Axes | None = None, *, level: float = 0.95
 ) -> Axes:
-    """Two Betas as curves, or two Dirichlets as each outcome's mean and credible interval."""
+    """Two Betas as curves, or two Dirichlets as each outcome's mean and credible interval.
+
+    Args:
+        prior: A `Beta` or a `Dirichlet`.
+        posterior: One of the same class, over the same outcomes.
+        ax: The Axes to draw on; by default new ones.
+        level: The probability inside each interval.
+
+    Returns:
+        The Axes.
+    """
     if isinstance(prior, Beta):
         return _beta_curves([_single(prior, Beta), _single(posterior, Beta)], ["prior", "posterior"], _axes(ax))
     alpha = _single(prior, Dirichlet)._parameter_of(_single(posterior, Dirichlet))
@@ -92,7 +135,16 @@ def prior_and_posterior(
 
 
 def tables(restaurant: ChineseRestaurant, ax: Axes | None = None, *, most: int = 40) -> Axes:
-    """The `most` largest tables, with their labels and sizes, and a dot for each customer while there is room."""
+    """The `most` largest tables, with their labels and sizes, and a dot for each customer while there is room.
+
+    Args:
+        restaurant: The restaurant to show.
+        ax: The Axes to draw on; by default new ones.
+        most: The number of tables to show.
+
+    Returns:
+        The Axes.
+    """
     shown = sorted(restaurant.tables, key=lambda table: -table.size)[:most]
     ax = _axes(ax)
     columns = max(1, min(len(shown), int(np.ceil((1.6 * len(shown)) ** 0.5))))
@@ -117,9 +169,22 @@ def table_growth(
     *,
     runs: int = 3,
     random_state: Seed = None,
+    rng: Seed = None,
 ) -> Axes:
-    """Expected tables against customers for each restaurant's α and d, with simulated runs. None is changed."""
-    ax, random, seated = _axes(ax), generator(random_state), np.arange(1, customers + 1)
+    """Expected tables against customers for each restaurant's α and d, with simulated runs. None is changed.
+
+    Args:
+        restaurants: One `ChineseRestaurant` or a list.
+        customers: Where the curves end.
+        ax: The Axes to draw on; by default new ones.
+        runs: The number of simulations for each.
+        random_state: A seed or a NumPy generator.
+        rng: SciPy's newer name for `random_state`.
+
+    Returns:
+        The Axes.
+    """
+    ax, random, seated = _axes(ax), generator(random_state, rng), np.arange(1, customers + 1)
     marks = np.unique(np.geomspace(1, max(customers, 1), 300).round())
     for restaurant in _several(restaurants, ChineseRestaurant):
         alpha, discount = restaurant.concentration, restaurant.discount
@@ -142,7 +207,19 @@ def next_words(
     level: float = 0.95,
     bos: bool = True,
 ) -> Axes:
-    """The k most probable next words, each with its credible interval."""
+    """The k most probable next words, each with its credible interval.
+
+    Args:
+        model: A language model that has credible intervals.
+        context: The words before, as a string or a list.
+        k: The number of words to show.
+        ax: The Axes to draw on; by default new ones.
+        level: The probability inside each interval.
+        bos: Whether the context starts a sentence.
+
+    Returns:
+        The Axes.
+    """
     predictions = dict(model.predict(context, k=k, bos=bos))
     lows, highs = np.reshape([model.interval(word, context, level, bos) for word in predictions], (-1, 2)).T
     ax, places = _axes(ax), -np.arange(len(predictions))
@@ -163,10 +240,13 @@ def _beta_curves(betas: list[Beta], names: list[str], ax: Axes) -> Axes:
         density = beta.pdf(x)
         ax.plot(x, density, label=name)
         peaks.append(density.max() if min(beta.a, beta.b) >= 1 else min(density.max(), 3 * beta.pdf(beta.mean()) + 2))
-    if max(peaks) > 15 * min(peaks):
-        ax.set(yscale="log", ylim=(min(peaks) / 300, 2 * max(peaks)))
-    else:
-        ax.set_ylim(0, 1.08 * max(peaks))
+    top = 1.08 * max(peaks)
+    if top > TALLEST * (second := sorted(peaks)[-2:][0]):
+        top = 1.5 * second
+    for line, peak in zip(ax.lines[-len(peaks) :], peaks, strict=True):
+        if peak > top:
+            line.set_label(f"{line.get_label()}, peak {peak:,.0f}")
+    ax.set_ylim(0, top)
     ax.set(xlim=(0, 1), xlabel="probability of success", ylabel="density")
     ax.legend(frameon=False, fontsize="small")
     return ax

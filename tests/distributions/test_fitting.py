@@ -54,6 +54,20 @@ def test_concentration_alone():
     assert_maximum(lambda a: dg.DirichletMultinomial(a, 30).logpmf(counts).sum(), compound.alpha, [1])
 
 
+@pytest.mark.parametrize("truth", [[2, 5, 3], [0.2, 1, 4], [0.05, 0.1, 0.3], [3] * 40])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_rounded_proportions_fit_as_the_exact_ones_do(truth, dtype):
+    rows = dg.Dirichlet(truth).rvs(4000, rng=0)
+    assert_allclose(dg.Dirichlet.fit(rows.round(3).astype(dtype)).alpha, dg.Dirichlet.fit(rows).alpha, rtol=0.04)
+
+
+def test_categorical_fit():
+    assert dg.Categorical.fit(np.array([2, 0, 2, 1])).p.tolist() == [0.25, 0.25, 0.5]
+    assert dg.Categorical.fit({"a": 3, 1: 1}, labels=[1, "a", "b"]).p.tolist() == [0.25, 0.75, 0]
+    with pytest.raises(InputError, match="not among the labels"):
+        dg.Categorical.fit(["a"], labels=["b"])
+
+
 def test_beta_fit_is_scipys():
     x = dg.Beta(2, 7).rvs(300, random_state=0)
     assert_allclose(dg.Beta.fit(x).joint.alpha, stats.beta.fit(x, floc=0, fscale=1)[:2], rtol=1e-6)
@@ -78,6 +92,7 @@ def test_counts_without_a_maximum_warn_and_give_the_limit():
     ("kind", "rows", "message"),
     [
         (dg.Dirichlet, [[0.5, 0.5], [1, 0]], "row 1, column 1 is exactly zero.*DirichletMultinomial"),
+        (dg.Dirichlet, [[0.512, 0.401], [0.3, 0.7]], "sum to 1"),
         (dg.Dirichlet, [[3, 5], [1, 2]], "DirichletMultinomial.fit takes counts"),
         (dg.Dirichlet, [[0.1, 0.2, 0.7]] * 7, "all the same"),
         (dg.Dirichlet, [0.3, 0.7], "a row for each"),

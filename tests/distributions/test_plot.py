@@ -21,7 +21,9 @@ def ax():
 def test_a_narrow_beta_is_drawn_to_its_peak_on_new_axes():
     ax = plot.beta_densities([(0.01, 0.01), dg.Beta(1e6, 2e6)])
     assert ax.lines[1].get_ydata().max() == pytest.approx(dg.Beta(1e6, 2e6).pdf(1 / 3), rel=1e-3)
-    assert ax.get_yscale() == "log"
+    assert ax.get_yscale() == "linear"
+    assert ax.get_ylim()[1] < 10
+    assert ax.lines[1].get_label().endswith("peak 1,466")
     plot.pyplot.close(ax.figure)
 
 
@@ -29,6 +31,11 @@ def test_the_triangle_is_darkest_at_the_mode(ax):
     dirichlet = dg.Dirichlet([3, 7, 5])
     darkest = plot.simplex(dirichlet, ax).collections[0].get_paths()[-1]
     assert darkest.contains_point(dirichlet.mode() @ plot.CORNERS)
+
+
+def test_the_corners_say_what_is_certain_there(ax):
+    plot.simplex(dg.Dirichlet([1, 2, 3]), ax)
+    assert [text.get_text() for text in ax.texts] == ["(1, 0, 0)", "(0, 1, 0)", "(0, 0, 1)"]
 
 
 def test_draws_fill_their_frames(ax):

@@ -1,11 +1,9 @@
 """The one protocol for the prior mean of a process."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-
-from dirigram.errors import InputError
 
 
 @runtime_checkable
@@ -20,19 +18,6 @@ class BaseMeasure(Protocol):
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Any:
         """One outcome, or a sequence of `size` independent ones."""
-
-
-def as_base_measure(base: BaseMeasure | Mapping[Any, float]) -> BaseMeasure:
-    """A checked base measure. A mapping from outcome to probability stands for its `Categorical`."""
-    if isinstance(base, Mapping):
-        from dirigram.distributions.categorical import Categorical
-
-        base = Categorical(base)
-    if not isinstance(base, BaseMeasure):
-        raise InputError(f"a base measure needs the methods logpmf(outcome) and rvs(); found {base!r:.80}")
-    if getattr(base, "batch_shape", ()):
-        raise InputError("a base measure must be one distribution, not a batch of them")
-    return base
 
 
 def for_each(function: Callable[[Any], float], outcomes: Any) -> Any:

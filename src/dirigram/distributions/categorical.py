@@ -1,6 +1,7 @@
 """The categorical distribution."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,21 +10,56 @@ from scipy.special import entr
 
 from dirigram.distributions.base_measure import Discrete, for_each
 from dirigram.distributions.checks import common_shape, on_simplex
-from dirigram.distributions.draws import Seed, Size, categorical_draws, draw_rows, draw_shape
-from dirigram.distributions.outcomes import FiniteDistribution, share_covariance, split_labels
+from dirigram.distributions.draws import Size, categorical_draws, draw_rows, draw_shape
+from dirigram.distributions.multinomial import Bernoulli
+from dirigram.distributions.outcomes import FiniteDistribution, count_outcomes, share_covariance, split_labels
 from dirigram.distributions.special import divergence, others
-from dirigram.distributions.two_outcomes import Bernoulli
+from dirigram.errors import InputError
 
 
 class Categorical(FiniteDistribution, Discrete):
-    """One draw from m outcomes with probabilities p, given as an array or as a mapping from label to probability.
+    """One draw from m outcomes. Moments are those of the draw's indicator vector, so the mean is p.
 
-    Moments are those of the draw's indicator vector, so the mean is p.
+    Args:
+        p: Probabilities that sum to 1 over the last axis, or a mapping from label to probability.
+        labels: The names of the outcomes, if they are not the keys of a mapping.
+
+    Example:
+        >>> Categorical({"sun": 0.75, "rain": 0.25}).mode()
+        'sun'
     """
 
     def __init__(self, p: Any, *, labels: Iterable[Hashable] | None = None) -> None:
         p, labels = split_labels(p, labels, "p")
         super().__init__(on_simplex(p, "probabilities"), labels)
+
+    @classmethod
+    def fit(
+        cls, observations: Iterable[Any] | Mapping[Any, float], *, labels: Iterable[Hashable] | None = None
+    ) -> Self:
+        """The maximum-likelihood fit: each outcome's share of the observations. `Dirichlet.posterior` adds a prior.
+
+        Args:
+            observations: A list, array or pandas Series of outcomes, or a mapping from outcome to count.
+            labels: All the outcomes, in order. By default they are the observed ones, sorted if they can be.
+
+        Returns:
+            The distribution, with labels.
+
+        Example:
+            >>> Categorical.fit(["sun", "rain", "sun", "sun"])
+            Categorical([0.25, 0.75], labels=('rain', 'sun'))
+        """
+        if not (counts := count_outcomes(observations, "observations")):
+            raise InputError("there are no observations to fit")
+        outcomes: list[Any] = list(counts if labels is None else labels)
+        if labels is None:
+            with suppress(TypeError):
+                outcomes = sorted(outcomes)
+        elif unlisted := counts.keys() - outcomes:
+            raise InputError(f"{unlisted.pop()!r} was observed, but is not among the labels")
+        weights = np.array([counts.get(outcome, 0) for outcome in outcomes])
+        return cls(weights / weights.sum(), labels=outcomes)
 
     @property
     def p(self) -> np.ndarray:
@@ -42,10 +78,12 @@ class Categorical(FiniteDistribution, Discrete):
         log_p = np.broadcast_to(self._log_p, (*shape, self._log_p.shape[-1]))
         return np.take_along_axis(log_p, np.broadcast_to(position, shape).astype(np.int64)[..., None], -1)[..., 0]
 
-    def rvs(self, size: Size = None, random_state: Seed = None) -> Any:
-        """One outcome, or an array of them."""
+    def _draws(self, size: Size, random: np.random.Generator) -> Any:
+        if size is None and not self.batch_shape:
+            position = self._cumulative.searchsorted(random.random(), "right")
+            return int(position) if self.labels is None else self.labels[position]
         shape, width = draw_shape(size, self.batch_shape), self.p.shape[-1] if self.batch_shape else 1
-        return self._outcomes_at(draw_rows(categorical_draws, shape, random_state, self._cumulative, width=width))
+        return self._outcomes_at(draw_rows(categorical_draws, shape, random, self._cumulative, width=width))
 
     def mean(self) -> np.ndarray:
         """The probabilities."""
@@ -72,7 +110,7 @@ class Categorical(FiniteDistribution, Discrete):
         return divergence(self.p, self._parameter_of(other))
 
     def marginal(self, outcome: Hashable) -> Bernoulli:
-        """Whether the draw is this outcome."""
+        """The `Bernoulli` of whether the draw is this `outcome`, a label or, without labels, a position."""
         return Bernoulli(np.minimum(self.p[..., self._position(outcome)], 1))
 
     @cached_property

@@ -10,7 +10,7 @@ from dirigram.distributions.base_measure import Discrete
 from dirigram.distributions.checks import MOST_TRIALS, as_whole, common_shape, require
 from dirigram.distributions.log_densities import sum_terms
 from dirigram.distributions.outcomes import FiniteDistribution, Labels, share_covariance
-from dirigram.distributions.rows import highest, row_blocks, row_sum, rows_of
+from dirigram.distributions.rows import block_of, highest, row_blocks, row_sum
 from dirigram.distributions.special import others
 from dirigram.errors import InputError
 from dirigram.threads import parallel_map
@@ -37,7 +37,14 @@ class CountDistribution(FiniteDistribution, Discrete):
         return self._n[..., 0][()]
 
     def logpmf(self, counts: Any) -> Any:
-        """The log probability of counts; −inf unless they are whole, not negative, and sum to n."""
+        """The log probability of counts; −inf unless they are whole, not negative, and sum to n.
+
+        Args:
+            counts: An array with the outcomes on its last axis, a SciPy sparse matrix, or a mapping by label.
+
+        Returns:
+            A number for each row.
+        """
         if hasattr(counts, "tocsr"):
             return self._sparse_logpmf(counts.tocsr())
         counts = self._aligned(counts, "counts", keep_integers=True)
@@ -82,10 +89,13 @@ class CountDistribution(FiniteDistribution, Discrete):
             return self.logpmf(counts.toarray())
 
         def block_logpmf(block: slice) -> np.ndarray:
-            parameter, n = (rows_of(array, block, shape) for array in (self._parameter, self._n))
+            parameter, n = (block_of(array, block, shape) for array in (self._parameter, self._n))
             return self._unlabelled(parameter, n[..., 0]).logpmf(counts[block].toarray())
 
         return np.concatenate(list(parallel_map(block_logpmf, row_blocks(shape))))
+
+    def _value(self) -> object:
+        return super()._value(), self._n.shape, self._n.tobytes()
 
     def _describe(self) -> str:
         return f"n={self.n}, {super()._describe()}"

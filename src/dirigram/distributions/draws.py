@@ -1,13 +1,15 @@
 """Seeded draws on NumPy's generators."""
 
+import functools
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from dirigram.distributions.checks import as_whole
-from dirigram.distributions.rows import BLOCK, highest, row_blocks, row_sum, rows_of
+from dirigram.distributions.rows import BLOCK, block_of, highest, row_blocks, row_sum
 from dirigram.errors import InputError
 from dirigram.threads import parallel_map
 
@@ -20,8 +22,40 @@ FAINT = 1e-40  # a larger total leaves the smallest shares nearly the whole rang
 ALWAYS_FAINT_BELOW = 0.002  # with a smaller α, most totals are faint
 
 
-def generator(random_state: Seed) -> np.random.Generator:
-    """The generator that a `random_state` argument stands for."""
+_unseeded = functools.cache(np.random.default_rng)  # making a generator takes as long as twenty draws
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unseeded.cache_clear)
+
+
+class Random:
+    """Gives `rvs` to a class that has `_draws`."""
+
+    def rvs(self, size: Size = None, random_state: Seed = None, *, rng: Seed = None) -> Any:
+        """Independent random draws.
+
+        Args:
+            size: The number of draws from each distribution of a batch or, as a tuple, the shape of the whole sample.
+                A process or a Markov chain takes only a number.
+            random_state: A seed or a NumPy generator. The same seed gives the same draws.
+            rng: SciPy's newer name for `random_state`.
+
+        Returns:
+            One draw if there is no `size`. Otherwise an array of them, or a list from a process or a Markov chain.
+        """
+        return self._draws(size, generator(random_state, rng))
+
+    def _draws(self, size: Size, random: np.random.Generator) -> Any:
+        raise NotImplementedError
+
+
+def generator(random_state: Seed, rng: Seed = None) -> np.random.Generator:
+    """The generator that the argument `random_state`, or its other name `rng`, stands for."""
+    if random_state is None:
+        if rng is None:
+            return _unseeded()
+        random_state = rng
+    elif rng is not None:
+        raise InputError("rng and random_state are two names for one argument; give only one")
     if isinstance(random_state, np.random.Generator):
         return random_state
     if isinstance(random_state, np.random.RandomState):
@@ -50,21 +84,20 @@ def draw_shape(size: Size, batch: Shape) -> Shape:
 
 
 def draw_rows(
-    draw: Callable[..., np.ndarray], shape: Shape, random_state: Seed, *parameters: np.ndarray, width: int = 0
+    draw: Callable[..., np.ndarray], shape: Shape, random: np.random.Generator, *parameters: np.ndarray, width: int = 0
 ) -> Any:
     """`draw(generator, shape, *parameters)`, where the parameters have the outcomes on their last axis.
 
     A large sample is drawn on all cores. Each block has its own generator, so the number of cores does not change it.
     `width` is the numbers that one draw takes, if that is not one for each outcome.
     """
-    random = generator(random_state)
     if not shape or math.prod(full := (*shape, width or parameters[0].shape[-1])) <= 2 * BLOCK:
         return draw(random, shape, *parameters)
     entropy = random.integers(2**63, size=2).tolist()
 
     def draw_block(block: slice) -> np.ndarray:
         own = np.random.Generator(np.random.SFC64([*entropy, block.start]))
-        return draw(own, (block.stop - block.start, *shape[1:]), *(rows_of(p, block, full) for p in parameters))
+        return draw(own, (block.stop - block.start, *shape[1:]), *(block_of(p, block, full) for p in parameters))
 
     def fill(block: slice) -> None:
         sample[block] = draw_block(block)

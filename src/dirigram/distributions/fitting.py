@@ -17,7 +17,7 @@ from scipy.sparse import coo_array, issparse
 from scipy.special import digamma, logsumexp
 
 from dirigram.distributions.categorical import Categorical
-from dirigram.distributions.checks import as_whole, on_simplex, require
+from dirigram.distributions.checks import DOUBLE_ROUNDING, as_fraction, as_whole, on_simplex, require
 from dirigram.distributions.outcomes import Labels, split_labels
 from dirigram.distributions.rows import map_rows, row_sum
 from dirigram.distributions.special import digamma_remainder, digamma_step, divergence, trigamma
@@ -26,6 +26,10 @@ from dirigram.errors import InputError
 LOWEST_CONCENTRATION = 1e-12
 UNSEEN_SHARE = 1e-12  # of the concentration, for an outcome whose best α would be 0
 NEWTON_STEPS = 50
+EM_ROUNDS = 200
+DECIMALS = range(2, 7)  # to which proportions are taken to be rounded, if all of them fit
+ROUNDED_SUM = 0.01  # three significant digits leave a row's sum closer to 1 than this
+PROPORTIONS = "proportions (DirichletMultinomial.fit takes counts)"
 
 
 def fit_proportions(data: Any, base: Any, labels: Iterable[Hashable] | None, log: bool) -> tuple[np.ndarray, Labels]:
@@ -33,6 +37,32 @@ def fit_proportions(data: Any, base: Any, labels: Iterable[Hashable] | None, log
     rows, labels = split_labels(data, labels, "proportions")
     _require_table(rows.shape, "proportions")
     base, labels = _aligned_base(base, labels, rows.shape[1])
+    if log:
+        return _fit_rows(rows, base, log=True), labels
+    rows, limit = _unrounded(as_fraction(rows, PROPORTIONS))
+    if not limit or rows.min() > 0 or not rows.any(axis=0).all():
+        return _fit_rows(rows, base, log=False), labels
+    # A zero stands for any x below the limit, where the density is nearly x^(α − 1), so E log x = log limit − 1 / α.
+    logs, alpha = np.log(np.where(rows > 0, rows, limit)), np.ones(rows.shape[1])
+    for _ in range(EM_ROUNDS):
+        expected = logs - (rows == 0) / alpha
+        before, alpha = alpha, _fit_rows(expected - logsumexp(expected, axis=1, keepdims=True), base, log=True)
+        if np.allclose(alpha, before, rtol=1e-5, atol=0):
+            break
+    return alpha, labels
+
+
+def _unrounded(rows: np.ndarray) -> tuple[np.ndarray, float]:
+    """Rows rescaled to sum to 1 where rounding explains why they do not, and the most that it took from a number."""
+    fits = (places for places in DECIMALS if all(abs(x - x.round(places)).max() < 5e-8 for x in (rows[:1], rows)))
+    places, total = next(fits, None), row_sum(rows)[:, None]
+    limit = 0.0 if places is None else 0.5 * 10.0**-places
+    near = abs(total - 1) <= max(ROUNDED_SUM, min(limit * rows.shape[1], 0.1)) * 1.001
+    is_coarse = places == DECIMALS[0] and np.allclose(rows, rows.round(1))
+    return rows / np.where(near & (abs(total - 1) > DOUBLE_ROUNDING), total, 1), 0.0 if is_coarse else limit
+
+
+def _fit_rows(rows: np.ndarray, base: Any, log: bool) -> np.ndarray:
     log_mean, gap = _log_means(rows, log)
     mean = np.exp(log_mean)
 
@@ -51,7 +81,7 @@ def fit_proportions(data: Any, base: Any, labels: Iterable[Hashable] | None, log
     total = _solve(slope, (len(mean) - 1) / (2 * (mean @ gap) + 1 / highest), highest)
     if total == highest:
         raise InputError(f"the rows of proportions are all the same to within rounding: Σα would pass {highest:g}")
-    return alpha_at(total), labels
+    return alpha_at(total)
 
 
 def fit_counts(data: Any, base: Any, labels: Iterable[Hashable] | None) -> tuple[np.ndarray, np.ndarray, Labels]:
@@ -124,7 +154,7 @@ def _inverse_digamma(y: np.ndarray) -> np.ndarray:
 
 def _log_means(rows: np.ndarray, log: bool) -> tuple[np.ndarray, np.ndarray]:
     """For each column log E x, and log E x − E log x as a mean of terms that are not negative."""
-    x = on_simplex(np.exp(rows) if log else rows, "proportions (DirichletMultinomial.fit takes counts)")
+    x = on_simplex(np.exp(rows) if log else rows, PROPORTIONS)
     if rows.min() == (-np.inf if log else 0):
         row, column = np.unravel_index(rows.argmin(), rows.shape)
         raise InputError(

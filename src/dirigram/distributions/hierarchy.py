@@ -6,15 +6,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import betainc, expit
+from scipy.special import betainc, betaincc, expit
 
 from dirigram.distributions.categorical import Categorical
-from dirigram.distributions.checks import SMALLEST, as_fraction, tails
+from dirigram.distributions.checks import SMALLEST, as_fraction
 from dirigram.distributions.dirichlet import beta_quantile
-from dirigram.distributions.draws import Seed, Size, dirichlet_draws, draw_shape, generator
+from dirigram.distributions.draws import Size, dirichlet_draws, draw_shape
+from dirigram.distributions.first_of_two import FirstOfTwo
 from dirigram.distributions.outcomes import FiniteDistribution, Labels
 from dirigram.distributions.special import others
-from dirigram.distributions.two_outcomes import FirstOfTwo
 
 POINTS, STRIDE = 233, 144  # Fibonacci numbers, which make the most even lattice in a square
 LOGITS = -700.0, 37.0  # beyond these a double is 0 or 1
@@ -70,9 +70,9 @@ class HierarchicalDirichlet(FiniteDistribution):
             tiers.append(Tier(weights * ratio / after, strength * before / after, error * ratio / after))
         return type(self)(self.base * ratio / (ratio @ self.base), tiers, self.labels)
 
-    def rvs(self, size: Size = None, random_state: Seed = None) -> np.ndarray:
-        """Draws of all the probabilities. Where errors differ between outcomes, they follow `marginal` only nearly."""
-        shape, random = draw_shape(size, ()), generator(random_state)
+    def _draws(self, size: Size, random: np.random.Generator) -> np.ndarray:
+        """Where errors differ between outcomes, the draws follow `marginal` only nearly."""
+        shape = draw_shape(size, ())
         x = np.tile(self.base, (*shape, 1))
         for (weights, strength, _), scale in zip(self.tiers, self._moments[2], strict=True):
             x = dirichlet_draws(random, shape, np.maximum(scale * (weights + strength * x), SMALLEST)) / scale
@@ -94,6 +94,9 @@ class HierarchicalDirichlet(FiniteDistribution):
 
     def _with(self, parameter: np.ndarray, labels: Labels) -> Self:
         return type(self)(parameter[0], _tiers(parameter, self.tiers), labels)
+
+    def _value(self) -> object:
+        return super()._value(), tuple(tier.strength for tier in self.tiers)
 
     def _describe(self) -> str:
         return f"{len(self.base)} outcomes, {len(self.tiers)} tiers"
@@ -123,13 +126,19 @@ class HierarchicalBeta(FirstOfTwo):
             return 1.0 * (x >= self.mean())
         return betainc(*self._mixture, x[..., None]).mean(-1)
 
+    def sf(self, x: Any) -> Any:
+        """P(X > x)."""
+        if not self.joint.tiers:
+            return 1 - self.cdf(x)
+        return betaincc(*self._mixture, as_fraction(x, "x")[..., None]).mean(-1)
+
     def ppf(self, q: Any) -> Any:
         """The quantiles q."""
         return np.vectorize(self._quantile, otypes=[float])(as_fraction(q, "q"))[()]
 
     def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
         """The equal-tailed credible interval, stretched to the mean where a very long tail has drawn that outside."""
-        low, high = map(self.ppf, tails(confidence))
+        low, high = super().interval(confidence)
         return np.minimum(low, self.mean()), np.maximum(high, self.mean())
 
     def __repr__(self) -> str:

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from dirigram.distributions.checks import as_numbers, common_shape
+from dirigram.distributions.checks import as_numbers, as_weights, common_shape
+from dirigram.distributions.draws import Random
 from dirigram.errors import InputError
 
 Labels = tuple[Hashable, ...] | None
@@ -33,6 +34,16 @@ def split_labels(values: Any, labels: Iterable[Hashable] | None, name: str) -> t
     return array, labels
 
 
+def count_outcomes(observations: Iterable[Any] | Mapping[Any, float], name: str) -> dict[Any, float]:
+    """The positive counts in a sequence of outcomes, or in a mapping from outcome to count."""
+    if isinstance(observations, str | bytes) or not isinstance(observations, Iterable):
+        raise InputError(f"{name} must be a list or a mapping to counts; for just one, write [{observations!r:.80}]")
+    if not isinstance(observations, Mapping):
+        return dict(Counter(observations.tolist() if isinstance(observations, np.ndarray) else observations))
+    counts = as_weights(list(observations.values()), "counts").tolist()
+    return {outcome: count for outcome, count in zip(observations, counts, strict=True) if count > 0}
+
+
 def named_groups(groups: Groups) -> dict[Hashable, list[Hashable]]:
     """Disjoint groups of outcomes by name. Unnamed groups are named by their members, and a string is one outcome."""
 
@@ -52,7 +63,20 @@ def named_groups(groups: Groups) -> dict[Hashable, list[Hashable]]:
     return dict(named)
 
 
-class FiniteDistribution:
+class ComparedByValue:
+    """Distributions of one kind are equal if their parameters are."""
+
+    def _value(self) -> object:
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return self._value() == other._value() if isinstance(other, ComparedByValue) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._value())
+
+
+class FiniteDistribution(Random, ComparedByValue):
     """A distribution, or a batch of them, with one parameter for each outcome on the last axis."""
 
     labels: Labels
@@ -76,7 +100,11 @@ class FiniteDistribution:
     def merge(self, groups: Groups) -> Self:
         """The distribution when each group of outcomes counts as one. Outcomes in no group follow, unchanged.
 
-        `groups` is a list of groups, or a mapping from new label to group.
+        Args:
+            groups: A list of groups of outcomes, or a mapping from new label to group.
+
+        Returns:
+            A distribution of the same class.
         """
         columns = {name: [self._position(outcome) for outcome in group] for name, group in named_groups(groups).items()}
         merged = {position for group in columns.values() for position in group}
@@ -88,6 +116,13 @@ class FiniteDistribution:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._describe()})"
+
+    def _value(self) -> object:
+        """Labelled outcomes match by name, in any order."""
+        columns = np.moveaxis(self._parameter + 0.0, -1, 0)  # the sum turns -0.0 into 0.0
+        if self.labels is None:
+            return type(self), columns.shape, columns.tobytes()
+        return type(self), columns.shape, frozenset(zip(self.labels, (c.tobytes() for c in columns), strict=True))
 
     def _describe(self) -> str:
         numbers = np.array2string(self._parameter, separator=", ", threshold=20)

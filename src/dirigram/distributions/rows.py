@@ -36,7 +36,7 @@ def row_blocks(shape: tuple[int, ...]) -> list[slice]:
     return [slice(start, min(start + step, shape[0])) for start in range(0, shape[0], step)]
 
 
-def rows_of(array: np.ndarray, block: slice, shape: tuple[int, ...]) -> np.ndarray:
+def block_of(array: np.ndarray, block: slice, shape: tuple[int, ...]) -> np.ndarray:
     """The part of `array` that broadcasts to one block of `shape`."""
     return array[block] if array.ndim == len(shape) and len(array) > 1 else array
 
@@ -49,5 +49,5 @@ def map_rows(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.nda
     else:
         return function(*arrays)
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
-    parts = parallel_map(lambda block: function(*(rows_of(a, block, shape) for a in arrays)), row_blocks(shape))
+    parts = parallel_map(lambda block: function(*(block_of(a, block, shape) for a in arrays)), row_blocks(shape))
     return np.concatenate(list(parts))

@@ -30,14 +30,23 @@ Value = TypeVar("Value")
 
 
 class Tree(NamedTuple):
-    """A label over subtrees, or a tag over one word. `str(tree)` is one line of brackets."""
+    """A label over subtrees, or a tag over one word. `str(tree)` is one line of brackets.
+
+    Args:
+        label: The phrase's label, or the tag.
+        children: A tuple of trees or, under a tag, of one word.
+
+    Example:
+        >>> Tree.fromstring("(S (N Mary) (V sleeps))").pos()
+        [('Mary', 'N'), ('sleeps', 'V')]
+    """
 
     label: str
     children: tuple[Any, ...]
 
     @staticmethod
     def fromstring(brackets: str) -> Tree:
-        """Read exactly one tree."""
+        """The tree that `brackets` writes, such as `(S (N Mary) (V sleeps))`. It must hold exactly one."""
         trees = list(_parse(brackets.split("\n"), "<string>"))
         if len(trees) != 1:
             raise InputError(f"expected one bracketed tree, found {len(trees)} in {brackets[:60]!r}")
@@ -45,6 +54,7 @@ class Tree(NamedTuple):
 
     @property
     def is_tag(self) -> bool:
+        """Whether this node is a tag over a word, and not a phrase."""
         return isinstance(self.children[0], str)
 
     def subtrees(self) -> Iterator[Tree]:
@@ -61,6 +71,7 @@ class Tree(NamedTuple):
         return [(node.children[0], node.label) for node in self.subtrees() if isinstance(node.children[0], str)]
 
     def leaves(self) -> list[str]:
+        """The words, from left to right."""
         return [word for word, _ in self.pos()]
 
     def fold(self, combine: Callable[[Tree, list[Value]], Value]) -> Value:
@@ -80,7 +91,7 @@ class Tree(NamedTuple):
         return values[0]
 
     def stripped(self) -> Tree | None:
-        """The tree without function tags, indices and traces; None if it holds only traces."""
+        """The tree without function tags, indices, traces and sentence ids; None if it has no other words."""
         has_notes = self.label == ROOT and not self.is_tag and self.children[-1].label in _NOTES
         return self.fold(_strip_with_notes if has_notes else _strip)
 
@@ -129,7 +140,15 @@ Treebank = str | os.PathLike[str] | Iterable[Any]
 
 
 def read_trees(treebank: Treebank, encoding: str = "utf-8") -> Iterator[Tree]:
-    """The trees of a file, or of an iterable of `Path`s, trees (NLTK's too) and bracketed strings."""
+    """Read trees as they are written, with their function tags and traces.
+
+    Args:
+        treebank: A file of bracketed trees, or an iterable of `Path`s, bracketed strings or trees, NLTK's too.
+        encoding: That of the files.
+
+    Returns:
+        An iterator of trees. An outer bracket without a label is read as ROOT.
+    """
     if isinstance(treebank, str | os.PathLike):
         yield from _parse(read_lines(treebank, encoding), display_name(treebank))
         return

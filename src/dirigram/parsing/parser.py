@@ -33,7 +33,15 @@ _DRAWS_PER_TREE = 1000
 
 
 class Parser(SavedModel):
-    """A probabilistic context-free grammar with Dirichlet priors, learned from a treebank. Immutable."""
+    """A constituency parser: a probabilistic context-free grammar with Dirichlet priors.
+
+    `Parser.train` or `Parser.load` makes one. It is immutable, and safe to pickle and to share between threads.
+
+    Example:
+        >>> parser = Parser.train(["(S (NP (N Mary)) (VP (V sees) (NP (N John))))"])
+        >>> print(parser.parse("John sees Mary"))
+        (S (NP (N John)) (VP (V sees) (NP (N Mary))))
+    """
 
     kind = "parser"
 
@@ -53,10 +61,19 @@ class Parser(SavedModel):
         seed: int = 0,
         encoding: str = "utf-8",
     ) -> Parser:
-        """Learn from a file of bracketed trees, or from an iterable of `Path`s, trees or bracketed strings.
+        """Learn a grammar from trees, without their function tags and traces.
 
-        One grammar conditions on grandparent and sibling. `latent` more each split every symbol into `subcategories`.
-        `concentration` is the α of the priors on rules.
+        Args:
+            treebank: A file of bracketed trees, or an iterable of `Path`s, bracketed strings or trees, NLTK's too.
+            latent: The number of grammars with latent subcategories, beside the one that conditions on grandparent
+                and sibling. 0 gives a smaller, faster and less accurate parser.
+            subcategories: For each symbol of such a grammar: 4, 8, 16, 32 or 64.
+            concentration: The α of the priors on rules.
+            seed: For the random start of the subcategories.
+            encoding: That of the files.
+
+        Returns:
+            The parser.
         """
         whole_number("latent", latent, 0, 32)
         whole_number("seed", seed, 0)
@@ -74,28 +91,45 @@ class Parser(SavedModel):
         return self._model.to_tree()
 
     def info(self) -> dict[str, Any]:
-        """Facts about the model, as JSON values."""
+        """The `kind` and `tags`, and the numbers of `symbols` and of `latent` grammars."""
         backbone = self._model.backbone
         sizes = {"symbols": len(backbone.symbols), "latent": len(self._model.grammars) - 1}
         return {"kind": self.kind, "tags": list(backbone.tags), **sizes}
 
     def parse(self, sentence: Sentence, *, threshold: float = THRESHOLD) -> Tree:
-        """The best tree of a string, which is split at whitespace, or of a list of tokens.
+        """The best tree of a sentence.
 
-        Edges with a posterior below `threshold` are pruned. Past 250 words the tree is flat, under a FLAT node.
+        Args:
+            sentence: A list of words, or a string that is split at whitespace.
+            threshold: Edges with a lower posterior are pruned, so a larger one is faster. 0 is exact, and refuses a
+                sentence with too many edges.
+
+        Returns:
+            The tree. Past 250 words it is flat, under a FLAT node.
         """
         return self.parse_batch([sentence], threshold=threshold)[0]
 
     def parse_batch(self, sentences: Iterable[Sentence], *, threshold: float = THRESHOLD) -> list[Tree]:
-        """The best tree of each sentence, on all cores."""
+        """The best tree of each sentence, on all cores.
+
+        Args:
+            sentences: Lists of words, or strings that are split at whitespace.
+            threshold: As in `parse`.
+
+        Returns:
+            A tree for each sentence.
+        """
         if isinstance(sentences, str | os.PathLike):
             raise InputError("parse_batch takes a list of sentences; use parse for one")
         return list(self._parse_all(map(_tokens, sentences), threshold))
 
     def score(self, sentence: Sentence, *, threshold: float | None = None) -> float:
-        """The log10 probability of the sentence, summed over the trees that `threshold` keeps. 0 keeps them all.
+        """The log10 probability of a sentence, summed over its trees.
 
-        The default is 1e-7, or more where a long sentence needs it.
+        Args:
+            sentence: A list of words, or a string that is split at whitespace.
+            threshold: Edges with a lower posterior are left out, which can only lower the score; 0 keeps all. The
+                default is 1e-7, or more where a long sentence needs it.
         """
         if threshold is not None:
             _check_threshold(threshold)
@@ -104,16 +138,40 @@ class Parser(SavedModel):
     def children(
         self, parent: str, k: int = 10, *, grandparent: str | None = None
     ) -> list[tuple[tuple[str, ...], float]]:
-        """The `k` most probable sequences of children, as [(labels, probability), ...]."""
+        """The most probable sequences of children.
+
+        Args:
+            parent: The label of a phrase, or a tag, whose children are words.
+            k: The number of sequences.
+            grandparent: The label above the parent, if the answer should depend on it.
+
+        Returns:
+            [(children, probability), ...], likeliest first.
+        """
         whole_number("k", k, 1, 1000)
         return Children(self._model, parent, grandparent).most_probable(k)
 
     def rule_prob(self, parent: str, children: Sentence, *, grandparent: str | None = None) -> float:
-        """The posterior probability that `parent` has just these children, such as "DT NN". They need not be seen."""
+        """The posterior probability that a parent has just these children.
+
+        Args:
+            parent: The label of a phrase, or a tag.
+            children: Labels, such as "DT NN", or the one word under a tag. They need not have been seen.
+            grandparent: The label above the parent, if the answer should depend on it.
+        """
         return Children(self._model, parent, grandparent).probability(_tokens(children))
 
     def sample(self, n: int = 1, *, seed: int | None = None, max_length: int = MAX_LENGTH) -> list[Tree]:
-        """Trees drawn from the distribution that `score` sums, given that they have at most `max_length` words."""
+        """Random trees from the distribution that `score` sums.
+
+        Args:
+            n: The number of trees.
+            seed: The same seed gives the same trees.
+            max_length: Trees with more words are drawn again.
+
+        Returns:
+            A list of trees.
+        """
         whole_number("n", n, 0)
         whole_number("max_length", max_length, 1, 10_000)
         if seed is not None:
@@ -132,7 +190,18 @@ class Parser(SavedModel):
     def evaluate(
         self, gold: Treebank, *, max_length: int | None = None, threshold: float = THRESHOLD, encoding: str = "utf-8"
     ) -> BracketScores:
-        """Parse the gold trees' words and score the brackets as evalb does. `max_length` counts punctuation."""
+        """Parse the gold trees' words and score the brackets as evalb does.
+
+        Args:
+            gold: A file of bracketed trees, or an iterable of `Path`s, bracketed strings or trees, NLTK's too.
+            max_length: Skip the sentences with more tokens, punctuation included.
+            threshold: As in `parse`.
+            encoding: That of the files.
+
+        Returns:
+            The fractions `precision`, `recall`, `f1`, `exact_match` and `tag_accuracy`, and the numbers of
+            `sentences` scored and `skipped`.
+        """
         trees = read_stripped(gold, encoding)
         kept = trees
         if max_length is not None:

@@ -1,14 +1,15 @@
-"""Scalar helpers of the processes, which handle one outcome at a time."""
+"""What the processes share. They handle one outcome at a time."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from dirigram.distributions.checks import as_scalar, as_weights, as_whole
-from dirigram.distributions.draws import Seed, generator
+from dirigram.distributions.base_measure import BaseMeasure, Discrete, for_each
+from dirigram.distributions.categorical import Categorical
+from dirigram.distributions.checks import as_scalar, as_whole
+from dirigram.distributions.draws import Random, Size
 from dirigram.errors import InputError
 
 
@@ -25,19 +26,38 @@ def log_predictive(kept: float, strength: float, log_base: float, total: float) 
     return (log_add(math.log(kept), log_weight) if kept > 0 else log_weight) - math.log(total)
 
 
-def count_outcomes(observations: Iterable[Any] | Mapping[Any, float], name: str) -> dict[Any, float]:
-    """The positive counts in a sequence of outcomes, or in a mapping from outcome to count."""
-    if isinstance(observations, str | bytes) or not isinstance(observations, Iterable):
-        raise InputError(f"{name} must be a list or a mapping to counts; for just one, write [{observations!r:.80}]")
-    if not isinstance(observations, Mapping):
-        return dict(Counter(observations.tolist() if isinstance(observations, np.ndarray) else observations))
-    counts = as_weights(list(observations.values()), "counts").tolist()
-    return {outcome: count for outcome, count in zip(observations, counts, strict=True) if count > 0}
+def as_base_measure(base: BaseMeasure | Mapping[Any, float]) -> BaseMeasure:
+    """A checked base measure. A mapping from outcome to probability stands for its `Categorical`."""
+    if isinstance(base, Mapping):
+        base = Categorical(base)
+    if not isinstance(base, BaseMeasure):
+        raise InputError(f"a base measure needs the methods logpmf(outcome) and rvs(); found {base!r:.80}")
+    if getattr(base, "batch_shape", ()):
+        raise InputError("a base measure must be one distribution, not a batch of them")
+    return base
 
 
-def repeat_draws(draw: Callable[[np.random.Generator], Any], size: int | None, random_state: Seed) -> Any:
-    """One draw, or a list of `size`."""
-    random = generator(random_state)
-    if size is None:
-        return draw(random)
-    return [draw(random) for _ in range(int(as_scalar(as_whole(size, "size"), "size")))]
+class OneAtATime(Discrete, Random):
+    """A distribution whose outcomes may be any objects, so that it scores and draws them one by one."""
+
+    def logpmf(self, outcome: Any) -> Any:
+        """The natural logarithm of `pmf`. That of a process is for its next draw.
+
+        Args:
+            outcome: One outcome, or a list or array of them.
+
+        Returns:
+            A number, or an array like the argument; −inf for an impossible outcome.
+        """
+        return for_each(self._log_probability, outcome)
+
+    def _draws(self, size: Size, random: np.random.Generator) -> Any:
+        if size is None:
+            return self._draw(random)
+        return [self._draw(random) for _ in range(int(as_scalar(as_whole(size, "size"), "size")))]
+
+    def _log_probability(self, outcome: Any, /) -> float:
+        raise NotImplementedError
+
+    def _draw(self, random: np.random.Generator) -> Any:
+        raise NotImplementedError

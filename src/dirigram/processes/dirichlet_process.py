@@ -8,15 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from dirigram.distributions.base_measure import BaseMeasure, Discrete, as_base_measure, for_each
+from dirigram.distributions.base_measure import BaseMeasure
 from dirigram.distributions.categorical import Categorical
 from dirigram.distributions.checks import as_positive, as_scalar
 from dirigram.distributions.dirichlet import Dirichlet
 from dirigram.distributions.draws import Seed, generator
-from dirigram.distributions.outcomes import Groups, named_groups
+from dirigram.distributions.outcomes import ComparedByValue, Groups, count_outcomes, named_groups
 from dirigram.distributions.special import log_rising
 from dirigram.errors import InputError
-from dirigram.processes.common import count_outcomes, log_predictive, repeat_draws
+from dirigram.processes.common import OneAtATime, as_base_measure, log_predictive
 
 MOST_STICKS = 10**7
 REST = "rest"
@@ -24,11 +24,19 @@ REST = "rest"
 Observations = Iterable[Any] | Mapping[Any, float]
 
 
-class DirichletProcess(Discrete):
+class DirichletProcess(OneAtATime, ComparedByValue):
     """A prior over distributions on the outcomes of a base measure: a Dirichlet with α_w = concentration · base(w).
 
     `logpmf` and `rvs` are those of the next outcome, so a process is itself a base measure. A posterior keeps the
     `base` of its prior, with the observations in `counts`; its `concentration` includes them.
+
+    Args:
+        concentration: The number of observations that the prior is worth.
+        base: The prior mean: a mapping from outcome to probability, or anything with `logpmf` and `rvs`.
+
+    Example:
+        >>> print(DirichletProcess(2, {"a": 0.5, "b": 0.5}).posterior(["a", "a"]).pmf("a").round(2))
+        0.75
     """
 
     def __init__(self, concentration: float, base: BaseMeasure | Mapping[Any, float]) -> None:
@@ -41,20 +49,19 @@ class DirichletProcess(Discrete):
         """α_w, the prior's weight on an outcome plus its count."""
         return self.concentration * self.pmf(outcome)
 
-    def logpmf(self, outcome: Any) -> Any:
-        """The log probability that the next outcome is this one, or each in a list."""
-        return for_each(self._log_probability, outcome)
-
-    def rvs(self, size: int | None = None, random_state: Seed = None) -> Any:
-        """Independent draws of the next outcome. A `ChineseRestaurant` draws a sequence that feeds on itself."""
-        return repeat_draws(self._draw, size, random_state)
-
     def predictive(self) -> Self:
         """The distribution of the next outcome, which the process already is as a base measure."""
         return self
 
     def posterior(self, observations: Observations) -> Self:
-        """The process after a list of outcomes, or after a mapping from outcome to count."""
+        """The process after some observations.
+
+        Args:
+            observations: A list of outcomes, or a mapping from outcome to count.
+
+        Returns:
+            A new process.
+        """
         counts = dict(self.counts)
         for outcome, count in count_outcomes(observations, "observations").items():
             if outcome not in counts and self.base.logpmf(outcome) == -math.inf:
@@ -65,7 +72,11 @@ class DirichletProcess(Discrete):
         return posterior
 
     def log_evidence(self, observations: Observations) -> float:
-        """The log probability of the observations, in one given order."""
+        """The log probability of the observations, in one given order.
+
+        Args:
+            observations: A list of outcomes, or a mapping from outcome to count.
+        """
         counts = count_outcomes(observations, "observations")
         times = np.array(list(counts.values()), dtype=float)
         log_alpha = math.log(self.concentration) + self.logpmf(list(counts))
@@ -74,9 +85,13 @@ class DirichletProcess(Discrete):
         return float(rising.sum() - log_rising(self.concentration, times.sum()))
 
     def partition(self, cells: Groups) -> Dirichlet:
-        """The Dirichlet of the probabilities of disjoint sets of outcomes, given as a list or a mapping by name.
+        """The distribution of the probabilities of disjoint sets of outcomes.
 
-        All other outcomes form a last cell, "rest", unless they have no probability.
+        Args:
+            cells: A list of sets of outcomes, or a mapping from name to set.
+
+        Returns:
+            A labelled `Dirichlet`. All other outcomes form a last cell, "rest", unless they have no probability.
         """
         cells = named_groups(cells)
         masses = {name: math.fsum(self.pmf(cell)) for name, cell in cells.items()}
@@ -92,18 +107,26 @@ class DirichletProcess(Discrete):
             raise InputError(f"the name {REST!r} is kept for the outcomes in no cell; name the cells with a mapping")
         return Dirichlet(alpha | {REST: rest} if rest > 0 else alpha)
 
-    def stick_breaking(self, random_state: Seed = None, *, tolerance: float = 1e-9) -> Categorical:
+    def stick_breaking(self, random_state: Seed = None, *, rng: Seed = None, tolerance: float = 1e-9) -> Categorical:
         """One distribution drawn from the process, with its outcomes in order of appearance.
 
         Each outcome drawn from the base takes a Beta(1, concentration) share of the stick that is left, and the last
         takes all of it once that is below `tolerance`. Observed outcomes first take their Dirichlet shares.
+
+        Args:
+            random_state: A seed or a NumPy generator.
+            rng: SciPy's newer name for `random_state`.
+            tolerance: The length of stick at which the breaking stops.
+
+        Returns:
+            A labelled `Categorical`.
         """
         if not 0 < tolerance < 1:
             raise InputError(f"the tolerance must be between 0 and 1; found {tolerance}")
         length = -math.log(tolerance)
         if self._strength * length > MOST_STICKS:
             raise InputError(f"this takes over {MOST_STICKS:,} sticks; raise tolerance= or use partition()")
-        random = generator(random_state)
+        random = generator(random_state, rng)
         *observed, stick = Dirichlet([*self.counts.values(), self._strength]).rvs(random_state=random)
         # −log(1 − share) is exponential, so on a log scale the breaks are a Poisson process.
         breaks = np.sort(random.uniform(0, length, random.poisson(self._strength * length)))
@@ -117,6 +140,9 @@ class DirichletProcess(Discrete):
     def __repr__(self) -> str:
         observed = f" after {sum(self.counts.values()):g} observations" if self.counts else ""
         return f"DirichletProcess({self._strength:g}, {self.base!r}){observed}"
+
+    def _value(self) -> object:
+        return type(self), self._strength, self.base, frozenset(self.counts.items())
 
     def _log_probability(self, outcome: Hashable) -> float:
         log_base = float(self.base.logpmf(outcome))

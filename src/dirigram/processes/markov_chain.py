@@ -11,11 +11,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from dirigram.distributions.base_measure import Discrete, for_each
 from dirigram.distributions.checks import as_numbers, as_positive, as_scalar, on_simplex
-from dirigram.distributions.draws import Seed
+from dirigram.distributions.outcomes import ComparedByValue, count_outcomes
 from dirigram.errors import InputError
-from dirigram.processes.common import count_outcomes, log_add, repeat_draws
+from dirigram.processes.common import OneAtATime, log_add
 
 EM_ROUNDS = 100
 EM_TOLERANCE = 3e-4  # nats per word
@@ -37,12 +36,20 @@ State = str | Mark
 Transitions = Mapping[Any, Mapping[Any, float]]
 
 
-class MarkovChain(Discrete):
+class MarkovChain(OneAtATime, ComparedByValue):
     """Writes a string one morpheme at a time, each depending on the one before. A morpheme may be one character.
 
     `transitions[state]` maps what may come next to its probability. The chain begins at `MarkovChain.START` and ends at
     `MarkovChain.STOP` or after a morpheme that has no row. A move to `MarkovChain.SHARED` goes on by that state's row,
     which lets many states share their rare moves. The probability of a string sums over all the ways to write it.
+
+    Args:
+        transitions: The rows, as a mapping from state to a mapping from move to probability.
+
+    Example:
+        >>> chain = MarkovChain({MarkovChain.START: {"ha": 1}, "ha": {"ha": 0.5, MarkovChain.STOP: 0.5}})
+        >>> print(chain.pmf("haha").round(2))
+        0.25
     """
 
     START: ClassVar[Mark] = START
@@ -71,6 +78,14 @@ class MarkovChain(Discrete):
 
         Each row is the posterior mean under a Dirichlet prior with this concentration, whose base is the frequency of
         the morphemes, so every sequence of them stays possible. Ambiguous splits are weighed by EM.
+
+        Args:
+            words: A list of strings, or a mapping from string to count.
+            morphemes: The parts that words are written with; by default their characters.
+            concentration: Of the prior on each row.
+
+        Returns:
+            The fitted chain.
         """
         counts = count_outcomes(words, "words")
         concentration = as_scalar(as_positive(concentration, "the concentration"), "the concentration")
@@ -91,14 +106,6 @@ class MarkovChain(Discrete):
             previous = log_likelihood
         return chain
 
-    def logpmf(self, string: Any) -> Any:
-        """The log probability of a string, or of each in a list; −inf if the chain cannot write it."""
-        return for_each(self._log_probability, string)
-
-    def rvs(self, size: int | None = None, random_state: Seed = None) -> Any:
-        """A string, or a list of `size` strings."""
-        return repeat_draws(self._draw, size, random_state)
-
     def to_tree(self) -> dict[str, Any]:
         """The chain as JSON values."""
         rows = self.transitions.items()
@@ -111,6 +118,9 @@ class MarkovChain(Discrete):
 
     def __repr__(self) -> str:
         return f"MarkovChain({len(self.morphemes)} morphemes)"
+
+    def _value(self) -> object:
+        return frozenset((state, frozenset(row.items())) for state, row in self.transitions.items())
 
     def _log_move(self, state: State, move: State) -> float:
         row = self.transitions[state]

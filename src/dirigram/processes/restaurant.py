@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirigram.distributions.base_measure import BaseMeasure, Discrete, as_base_measure, for_each
+from dirigram.distributions.base_measure import BaseMeasure
 from dirigram.distributions.checks import LARGEST, SMALLEST, as_numbers, as_positive, as_scalar, as_whole
-from dirigram.distributions.draws import Seed, generator
+from dirigram.distributions.draws import Seed, Size, generator
 from dirigram.errors import InputError
 from dirigram.processes import seating
-from dirigram.processes.common import log_predictive, repeat_draws
+from dirigram.processes.common import OneAtATime, as_base_measure, log_predictive
 
 
-class Table(NamedTuple):
+class OccupiedTable(NamedTuple):
     """A table's label and its number of customers."""
 
     label: Hashable
@@ -23,7 +23,7 @@ class Table(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class _Table:
+class _Seats:
     label: Hashable
     size: int = 0
 
@@ -36,7 +36,7 @@ class _Dish:
     tables: int = 0
 
 
-class ChineseRestaurant(Discrete):
+class ChineseRestaurant(OneAtATime):
     """A Dirichlet process one draw at a time, or with a discount d a Pitman-Yor process.
 
     With n customers at t tables, the next joins a table with probability (size − d) / (α + n), or opens one with
@@ -44,6 +44,20 @@ class ChineseRestaurant(Discrete):
 
     If the base is a restaurant, each table here is a customer there, and the two share a random generator unless
     `random_state` is given. Unlike the distributions, a restaurant changes in place.
+
+    Args:
+        concentration: α, which must be above −d.
+        base: The prior mean: a mapping from outcome to probability, or anything with `logpmf` and `rvs`.
+        discount: d, at least 0 and below 1.
+        random_state: A seed or a NumPy generator.
+        rng: SciPy's newer name for `random_state`.
+
+    Example:
+        >>> restaurant = ChineseRestaurant(1, {"a": 0.5, "b": 0.5})
+        >>> restaurant.seat("a")
+        'a'
+        >>> print(restaurant.pmf("a").round(2))
+        0.75
     """
 
     def __init__(
@@ -53,6 +67,7 @@ class ChineseRestaurant(Discrete):
         discount: float = 0.0,
         *,
         random_state: Seed = None,
+        rng: Seed = None,
     ) -> None:
         self._discount = as_scalar(as_numbers(discount, "the discount"), "the discount")
         self._concentration = as_scalar(as_numbers(concentration, "the concentration"), "the concentration")
@@ -62,13 +77,15 @@ class ChineseRestaurant(Discrete):
             raise InputError(f"the concentration must be finite and above minus the discount; found {concentration}")
         self.base = None if base is None else as_base_measure(base)
         self._parent = base if isinstance(base, ChineseRestaurant) else None
-        inherit = self._parent if random_state is None else None
-        self._random: np.random.Generator = generator(random_state) if inherit is None else inherit._random
+        if random_state is not None or rng is not None:
+            self._random: np.random.Generator = generator(random_state, rng)
+        else:
+            self._random = np.random.default_rng() if self._parent is None else self._parent._random
         # A random chair leads to a table in proportion to its size, so seating and removing take constant time.
-        self._chairs: list[_Table | None] = []
+        self._chairs: list[_Seats | None] = []
         self._vacant: list[int] = []
         self._dishes: dict[Hashable, _Dish] = {}
-        self._tables: dict[_Table, None] = {}
+        self._tables: dict[_Seats, None] = {}
         self._opened = 0
 
     @property
@@ -92,9 +109,9 @@ class ChineseRestaurant(Discrete):
         return len(self._tables)
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[OccupiedTable]:
         """The tables, oldest first."""
-        return [Table(table.label, table.size) for table in self._tables]
+        return [OccupiedTable(table.label, table.size) for table in self._tables]
 
     @property
     def counts(self) -> dict[Hashable, int]:
@@ -102,9 +119,13 @@ class ChineseRestaurant(Discrete):
         return {label: len(dish.chairs) for label, dish in self._dishes.items()}
 
     def seat(self, label: Hashable = None) -> Any:
-        """Seat a customer with this label at a random table that has it or at a new one, and return the label.
+        """Seat a customer, at a random table that has the label or at a new one.
 
-        Without a label, the process draws the customer's table and so its label.
+        Args:
+            label: The customer's label. Without one, the process draws the table and so the label.
+
+        Returns:
+            The label.
         """
         if label is None:
             table = self._old_table(self._random) or self._open(self._new_label())
@@ -136,13 +157,18 @@ class ChineseRestaurant(Discrete):
             if self._parent is not None:
                 self._parent.remove(label)
 
-    def logpmf(self, label: Any) -> Any:
-        """The log probability that the next customer has this label, or each in a list."""
-        return for_each(self._log_probability, label)
+    def rvs(self, size: Size = None, random_state: Seed = None, *, rng: Seed = None) -> Any:
+        """Independent draws of the next customer's label. Nobody is seated.
 
-    def rvs(self, size: int | None = None, random_state: Seed = None) -> Any:
-        """Independent draws of the next customer's label. Nobody is seated."""
-        return repeat_draws(self._draw, size, self._random if random_state is None else random_state)
+        Args:
+            size: The number of draws.
+            random_state: A seed or a NumPy generator; by default the restaurant's own.
+            rng: SciPy's newer name for `random_state`.
+
+        Returns:
+            One label, or a list of `size`.
+        """
+        return self._draws(size, self._random if random_state is None and rng is None else generator(random_state, rng))
 
     def new_table_probability(self) -> float:
         """The probability that the next customer opens a table."""
@@ -167,7 +193,16 @@ class ChineseRestaurant(Discrete):
     def resample_concentration(
         self, prior: tuple[float, float] = (1.0, 0.1), *, tied: Iterable["ChineseRestaurant"] = ()
     ) -> float:
-        """Draw α given the seating, under a Gamma(shape, rate) prior. The `tied` restaurants share α and d."""
+        """Replace α by a draw given the seating.
+
+        Args:
+            prior: The shape and rate of a Gamma prior on α.
+            tied: Other restaurants that share α and d with this one. Their seatings count too, and they change with
+                it.
+
+        Returns:
+            The new α.
+        """
         group, seatings = self._tie(tied)
         alpha = seating.resample_concentration(
             seatings, self._concentration, self._discount, _pair(prior), self._random
@@ -179,7 +214,16 @@ class ChineseRestaurant(Discrete):
     def resample_discount(
         self, prior: tuple[float, float] = (1.0, 1.0), *, tied: Iterable["ChineseRestaurant"] = ()
     ) -> float:
-        """Draw d given the seating, under a Beta(a, b) prior. The `tied` restaurants share α and d."""
+        """Replace d by a draw given the seating.
+
+        Args:
+            prior: The parameters (a, b) of a Beta prior on d.
+            tied: Other restaurants that share α and d with this one. Their seatings count too, and they change with
+                it.
+
+        Returns:
+            The new d.
+        """
         group, seatings = self._tie(tied)
         discount = seating.resample_discount(seatings, self._concentration, self._discount, _pair(prior), self._random)
         for restaurant in group:
@@ -215,20 +259,20 @@ class ChineseRestaurant(Discrete):
             return log_base
         return log_predictive(self._kept(label), self._strength(), log_base, self._concentration + self.customers)
 
-    def _old_table(self, random: np.random.Generator) -> _Table | None:
+    def _old_table(self, random: np.random.Generator) -> _Seats | None:
         """The table that the next customer joins, if any."""
         if random.random() < self.new_table_probability():
             return None
         return self._pick(range(len(self._chairs)), random)
 
-    def _pick(self, chairs: range | list[int], random: np.random.Generator) -> _Table:
+    def _pick(self, chairs: range | list[int], random: np.random.Generator) -> _Seats:
         """One of the tables of these chairs, in proportion to size − d: by size, then rejecting d / size of them."""
         while True:
             table = self._chairs[chairs[int(random.random() * len(chairs))]]
             if table is not None and random.random() * table.size >= self._discount:
                 return table
 
-    def _table_for(self, label: Hashable) -> _Table:
+    def _table_for(self, label: Hashable) -> _Seats:
         if not isinstance(label, Hashable):
             raise InputError(f"seat() takes one label, not {label!r:.80}")
         kept, log_base = self._kept(label), self._log_base(label)
@@ -250,8 +294,8 @@ class ChineseRestaurant(Discrete):
         table = self._old_table(random)
         return self._base_draw(random) if table is None else table.label
 
-    def _open(self, label: Hashable) -> _Table:
-        table = _Table(label)
+    def _open(self, label: Hashable) -> _Seats:
+        table = _Seats(label)
         self._tables[table] = None
         self._dishes.setdefault(label, _Dish()).tables += 1
         self._opened += 1

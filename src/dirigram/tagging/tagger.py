@@ -27,6 +27,8 @@ _END = "</s>"
 
 @dataclass(frozen=True)
 class TaggerEvaluation:
+    """Accuracies as fractions, with the numbers of tokens, unknown tokens and sentences behind them."""
+
     accuracy: float
     accuracy_unknown: float | None  # on the tokens whose exact form is not in the training data; None if there are none
     tokens: int
@@ -37,8 +39,16 @@ class TaggerEvaluation:
 class Tagger(SavedModel):
     """A part-of-speech tagger: a trigram hidden Markov model under hierarchical Pitman-Yor priors.
 
-    It is immutable, and safe to pickle and to share between threads. A sentence is a list of words, or a string that
-    is split at whitespace.
+    `Tagger.train` or `Tagger.load` makes one. It is immutable, and safe to pickle and to share between threads.
+
+    Attributes:
+        tags: The tags that it knows, sorted.
+        column: The column of CoNLL-U that they belong in.
+
+    Example:
+        >>> tagger = Tagger.train([[("the", "DET"), ("cat", "NOUN")], [("a", "DET"), ("dog", "NOUN")]])
+        >>> tagger.tag("the dog")
+        [('the', 'DET'), ('dog', 'NOUN')]
     """
 
     kind = "tagger"
@@ -50,7 +60,16 @@ class Tagger(SavedModel):
 
     @classmethod
     def train(cls, treebank: TaggedSentences, column: str = "upos", *, encoding: str = "utf-8") -> Self:
-        """Learn from a CoNLL-U file, or from an iterable of `Path`s or of lists of (word, tag) pairs."""
+        """Learn from tagged sentences.
+
+        Args:
+            treebank: A CoNLL-U file, or an iterable of `Path`s or of lists of (word, tag) pairs.
+            column: The tags to learn from CoNLL-U, "upos" or "xpos".
+            encoding: That of the files.
+
+        Returns:
+            The tagger.
+        """
         if column not in TAG_COLUMNS:
             raise InputError(f"unknown column {column!r}: choose {' or '.join(TAG_COLUMNS)}")
         sentences, all_tags = read_treebank(treebank, column, encoding)
@@ -85,11 +104,27 @@ class Tagger(SavedModel):
             yield batch, names.take(best).tolist()
 
     def tag(self, sentence: Sentence, *, exact: bool = False) -> list[tuple[str, str]]:
-        """The words with their likeliest tag sequence. `exact` searches all sequences, and not just plausible ones."""
+        """The likeliest tags of a sentence.
+
+        Args:
+            sentence: A list of words, or a string that is split at whitespace.
+            exact: Consider every tag sequence, and not just the plausible ones. It is far slower.
+
+        Returns:
+            [(word, tag), ...], with each word as it was given.
+        """
         return self.tag_sents([sentence], exact=exact)[0]
 
     def tag_sents(self, sentences: Iterable[Sentence], *, exact: bool = False) -> list[list[tuple[str, str]]]:
-        """`tag` for many sentences, which is much faster than one by one."""
+        """`tag` for many sentences, which is much faster than one by one.
+
+        Args:
+            sentences: Lists of words, or strings that are split at whitespace.
+            exact: Consider every tag sequence, and not just the plausible ones. It is far slower.
+
+        Returns:
+            A list of (word, tag) pairs for each sentence.
+        """
         if isinstance(sentences, str | bytes | os.PathLike):
             raise InputError("tag_sents takes many sentences; use tag for one, and `dirigram tagger tag` for a file")
         tagged: list[list[tuple[str, str]]] = []
@@ -99,12 +134,28 @@ class Tagger(SavedModel):
         return tagged
 
     def posteriors(self, sentence: Sentence, *, exact: bool = False) -> np.ndarray:
-        """[word, tag]: the probability of each of `tags` for each word, given the whole sentence."""
+        """Each tag's probability for each word, given the whole sentence.
+
+        Args:
+            sentence: A list of words, or a string that is split at whitespace.
+            exact: Consider every tag sequence, and not just the plausible ones. It is far slower.
+
+        Returns:
+            An array [word, tag] whose rows sum to 1. Its columns are `tags`.
+        """
         self._check_exact(exact)
         return self._model.posteriors(_words(sentence), exact)
 
     def next_tag(self, context: str | Iterable[str | tuple[str, str]] = ()) -> dict[str, float]:
-        """Each tag's probability, and that of `</s>`, after a sentence's first tags or (word, tag) pairs."""
+        """The distribution of the next tag.
+
+        Args:
+            context: The first tags of a sentence, such as "DET ADJ", or its first (word, tag) pairs. The last two
+                tags count, and so does the last word if it is given.
+
+        Returns:
+            The probability of each tag and of the sentence end `</s>`, likeliest first.
+        """
         numbers, last_word = [], None
         for item in _words(context):
             is_pair = isinstance(item, tuple | list) and len(item) == 2
@@ -116,7 +167,15 @@ class Tagger(SavedModel):
         return dict(sorted(zip([*self.tags, _END], probabilities, strict=True), key=lambda pair: -pair[1]))
 
     def evaluate(self, gold: TaggedSentences, *, encoding: str = "utf-8") -> TaggerEvaluation:
-        """Accuracy on a treebank, in the column that the model was trained on."""
+        """Accuracy on a treebank, in the column that the model was trained on.
+
+        Args:
+            gold: A CoNLL-U file, or an iterable of `Path`s or of lists of (word, tag) pairs.
+            encoding: That of the files.
+
+        Returns:
+            `accuracy`, `accuracy_unknown` on the words not seen in training, `tokens`, `unknown` and `sentences`.
+        """
         sentences, expected = read_treebank(gold, self.column, encoding)
         found = chain.from_iterable(tags for _, tags in self._tag_batches(sentences))
         right = np.fromiter(map(str.__eq__, found, expected), bool)
@@ -125,7 +184,7 @@ class Tagger(SavedModel):
         return TaggerEvaluation(float(right.mean()), on_unknown, len(right), int(unknown.sum()), len(sentences))
 
     def info(self) -> dict[str, Any]:
-        """Facts about the model, as JSON values."""
+        """The `kind`, `column` and `tags`, and the sizes of the `vocabulary` and of the training data in `tokens`."""
         sizes = {"vocabulary": len(self._model.forms), "tokens": int(self._model.emissions.pair_counts.sum())}
         return {"kind": self.kind, "column": self.column, "tags": list(self.tags), **sizes}
 
