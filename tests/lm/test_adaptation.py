@@ -88,8 +88,10 @@ def test_each_score_comes_from_a_distribution_made_before_the_token(model, docum
     adapter = model.adapt(new_words)
     for word in tokens_of(document):
         assert adapter._probabilities().sum() == pytest.approx(1, abs=1e-5)
-        assert adapter.distribution().sum() == pytest.approx(1)
         predicted = dict(adapter.predict(10**6))
+        known = {each: predicted[each] for each in model.vocabulary if each != "<unk>"}
+        expected = [known.get(each, 1 - sum(known.values())) for each in model.vocabulary]
+        np.testing.assert_allclose(adapter.distribution(), expected, rtol=1e-4, atol=1e-5)
         logp = adapter.feed(word)
         if word in predicted:
             assert logp == pytest.approx(math.log10(predicted[word]), abs=1e-5)

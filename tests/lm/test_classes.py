@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from probability_checks import assert_interval_fits_draws
 
 import dirigram as dg
 from dirigram.lm import class_training
@@ -128,9 +129,8 @@ def test_the_posterior_is_centred_on_the_mixture_and_worth_the_same_counts(lines
         np.testing.assert_allclose(posterior.mean(), model.distribution(context), rtol=1e-9)
         totals = [[tier.weights.sum() + tier.strength for tier in chain.tiers] for chain in (posterior, plain)]
         np.testing.assert_allclose(*totals)
-        for word in ("the", "river", "qwerty"):
-            low, high = model.interval(word, context)
-            assert 0 <= low <= model.prob(word, context) <= high < 1
+        for word in ("the", "river", "<unk>"):
+            assert_interval_fits_draws(model, word, context)
 
 
 def test_an_update_keeps_old_classes_and_places_a_new_word_by_its_use(model, lines):
@@ -163,10 +163,10 @@ def test_saving_and_pickling_keep_every_score(model, lines, tmp_path):
             np.testing.assert_array_equal(copy.score_batch(lines, adapt), model.score_batch(lines, adapt))
 
 
-def test_threads_and_budget_do_not_change_the_file(lines, tmp_path, monkeypatch):
+def test_threads_do_not_change_the_file(lines, tmp_path, monkeypatch):
     dg.train(lines, 3, classes=True, output=tmp_path / "many.dgm")
     monkeypatch.setenv("DIRIGRAM_THREADS", "1")
-    dg.train(lines, 3, classes=True, output=tmp_path / "one.dgm", memory="300M")
+    dg.train(lines, 3, classes=True, output=tmp_path / "one.dgm")
     assert (tmp_path / "many.dgm").read_bytes() == (tmp_path / "one.dgm").read_bytes()
 
 

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from probability_checks import assert_sums_to_one
 
 import dirigram as dg
 
@@ -81,7 +82,7 @@ def test_the_default_learns_that_long_contexts_say_nothing(copies):
     lm = dg.train(train * copies)
     assert lm.evaluate(test).perplexity < 0.97 * dg.train(train * copies, 5, "kneser-ney").evaluate(test).perplexity
     for sentence in test[:10]:
-        assert lm.distribution(sentence[:4]).sum() == pytest.approx(1, abs=1e-5)
+        assert_sums_to_one(lm, sentence[:4])
 
 
 def test_unk_has_the_probability_of_a_word_that_was_never_seen():

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from probability_checks import assert_sums_to_one
 
 import dirigram as dg
 
@@ -109,7 +110,7 @@ def test_options_combine_and_survive_saving(sample_text, tmp_path, options):
     if options.get("prior") == "model":
         options = {"prior": dg.train(["the zebra sleeps"], 2)}
     lm = dg.train(sample_text, 3, open_vocabulary=True, output=tmp_path / "m.dgm", **options)
-    assert lm.distribution("the").sum() == pytest.approx(1)
+    assert_sums_to_one(lm, "the")
     assert lm.prob("walking", "the") > lm.prob("wqxkzng", "the") > 0
     for copy in dg.load(tmp_path / "m.dgm"), pickle.loads(pickle.dumps(lm)):
         assert copy.evaluate(TEXT) == lm.evaluate(TEXT)

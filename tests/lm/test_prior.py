@@ -42,7 +42,7 @@ def test_worked_value_of_a_markov_chain(tmp_path):
 
 def base_of(prior, **options):
     model = dg.train(["a b c"], 1, "dirichlet", concentration=math.inf, prior=prior, **options)
-    return dict(zip(model.vocabulary, model.distribution(""), strict=True))
+    return {word: model.prob(word) for word in model.vocabulary}
 
 
 def test_mass_is_set_aside_for_what_a_list_lacks():

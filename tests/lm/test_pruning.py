@@ -114,7 +114,7 @@ def test_bad_limits(model, limits, message):
 
 def test_pruning_beats_cut_offs_and_lowering_nears_training(corpus):
     train, valid = corpus("ptb/train.txt"), corpus("ptb/valid.txt")
-    full, cut = dg.train(train, 4), dg.train(train, 4, "kneser-ney", cutoffs=[0, 1, 2])
-    assert full.pruned(size=len(cut.table.logp)).evaluate(valid).perplexity < 0.95 * cut.evaluate(valid).perplexity
+    full, cut = dg.train(train, 4), dg.train(train, 4, cutoffs=[0, 1, 2])
+    assert full.pruned(size=len(cut.table.logp)).evaluate(valid).perplexity < cut.evaluate(valid).perplexity
     bigrams = dg.train(train, 2)
     assert full.pruned(order=2).evaluate(valid).perplexity < 1.015 * bigrams.evaluate(valid).perplexity

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from known_prior import Source, hits
 from numpy.testing import assert_allclose
+from probability_checks import assert_interval_fits_draws
 from scipy import stats
 
 import dirigram as dg
@@ -43,7 +44,8 @@ def test_the_posterior_is_centred_on_the_prediction(sample_text, smoothing, orde
             assert_allclose(lm.posterior(context, bos).mean(), lm.distribution(context, bos), rtol=1e-4)
         for word in seen[1], "</s>", "unheard":
             narrow, wide = lm.interval(word, context, 0.5), lm.interval(word, context, 0.99)
-            assert 0 <= wide[0] <= narrow[0] <= lm.prob(word, context) <= narrow[1] <= wide[1] <= 1
+            assert 0 <= wide[0] <= narrow[0] < narrow[1] <= wide[1] <= 1
+            assert_interval_fits_draws(lm, word if word in lm else "<unk>", context)
     assert lm.interval("<s>") == (0, 0)
 
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import texts
+from probability_checks import assert_sums_to_one
 
 import dirigram as dg
 from dirigram.lm import train as train_module
@@ -86,7 +87,7 @@ def test_learned_weights_stay_and_new_words_join(files):
     np.testing.assert_array_equal(updated.training.smoothing["context_weights"], weights)
     assert "brand" in updated
     assert "brand" not in old
-    assert updated.distribution("a brand").sum() == pytest.approx(1, abs=1e-5)
+    assert_sums_to_one(updated, "a brand")
 
 
 def test_a_vocabulary_size_stays_fixed(files):
@@ -139,8 +140,8 @@ def test_classes_stay_and_their_tables_count_both_texts(open_vocabulary, files, 
     old = dg.train(files[0], 3, classes=True, open_vocabulary=open_vocabulary)
     old.updated(files[1]).save(tmp_path / "updated.dgm")
     updated = dg.load(tmp_path / "updated.dgm")
-    assert updated.distribution("w1 w2").sum() == pytest.approx(1, abs=1e-5)
-    assert scores(updated, files[1]).sum() > scores(old, files[1]).sum() or not open_vocabulary
+    assert_sums_to_one(updated, "w1 w2")
+    assert scores(updated, files[1]).sum() > scores(old, files[1]).sum()
     old, updated = getattr(old, "closed", old), getattr(updated, "closed", updated)
     assert len(updated.words) > len(old.words)
     np.testing.assert_array_equal(updated.mixture.classes[:, : len(old.words)], old.mixture.classes)

@@ -71,17 +71,33 @@ def test_a_model_beyond_the_budget_is_mapped_from_a_file_that_leaves_no_trace(te
     assert lm.evaluate(text) == dg.train(text, 5, "kneser-ney").evaluate(text)
 
 
+def zipf_text(lines, vocabulary):
+    words = np.random.default_rng(0).zipf(1.2, (lines, 20)) % vocabulary
+    return "".join([" ".join(map(str, line)) + "\n" for line in words.tolist()]).encode()
+
+
+def peak_bytes(arguments, text):
+    """Of the command, which reads the text from a pipe. A first, short run compiles."""
+    subprocess.run([sys.executable, "-c", MEASURED, *arguments], input=text[:100_000], check=True)
+    done = subprocess.run([sys.executable, "-c", MEASURED, *arguments], input=text, stdout=subprocess.PIPE, check=True)
+    return int(done.stdout) * 1024
+
+
 @linux_only
 @pytest.mark.parametrize(("smoothing", "name"), [("kneser-ney", "m.arpa"), ("pitman-yor", "m.dgm")])
 def test_the_peak_stays_under_the_budget_from_a_pipe(smoothing, name, tmp_path):
-    words = np.random.default_rng(0).zipf(1.2, (250_000, 20)) % 50_000
-    text = "".join([" ".join(map(str, line)) + "\n" for line in words.tolist()]).encode()
     arguments = ["train", "-", "-o", tmp_path / name, "--smoothing", smoothing, "--memory", "400M"]
-    subprocess.run([sys.executable, "-c", MEASURED, *arguments], input=text[:100_000], check=True)  # compiles
-    done = subprocess.run([sys.executable, "-c", MEASURED, *arguments], input=text, stdout=subprocess.PIPE, check=True)
-    assert int(done.stdout) * 1024 < 400 * budget.MEGABYTE
+    assert peak_bytes(arguments, zipf_text(250_000, 50_000)) < 400 * budget.MEGABYTE
     assert (tmp_path / name).stat().st_size > 200 * budget.MEGABYTE  # so it cannot have been held whole
     (tmp_path / name).unlink()
+
+
+@linux_only
+def test_the_peak_with_classes_stays_under_a_budget_that_binds(tmp_path):
+    """The text is long enough that fitting the classes' weights on all of it would pass the budget."""
+    arguments = ["train", "-", "-o", tmp_path / "m.dgm", "--smoothing", "kneser-ney", "--classes", "--memory", "400M"]
+    assert peak_bytes(arguments, zipf_text(200_000, 2000)) < 400 * budget.MEGABYTE
+    (tmp_path / "m.dgm").unlink()
 
 
 @linux_only
