@@ -92,7 +92,9 @@ def test_tuning_finds_the_share_of_each_source(lines):
 
 def test_a_named_tokenizer_is_kept_and_two_are_refused():
     plain, words, chars = (dg.train(["a, b"], 2, tokenizer=name) for name in ("whitespace", "words", "chars"))
-    assert dg.mix([plain.pruned(order=plain.order), words]).tokenizer.name == "words"
+    assert dg.mix([words, words]).tokenizer.name == "words"
+    with pytest.raises(dg.InputError, match="split text differently"):
+        dg.mix([plain, words])
     with pytest.raises(dg.InputError, match="split text differently"):
         dg.mix([words, chars])
 
