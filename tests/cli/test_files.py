@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextvars import Context
 from pathlib import Path
 
 import pytest
@@ -39,8 +40,7 @@ def test_an_edit_in_place_does_not_undo_another(cli, model, monkeypatch):
     pruned = LanguageModel.pruned
 
     def overtaken(*arguments, **settings):
-        dg.train(["okapi"], 1).save("b.dgm")
-        os.replace("b.dgm", "a.dgm")
+        Context().run(dg.train(["okapi"], 1).save, "a.dgm")  # as another job, which knows nothing of this one
         return pruned(*arguments, **settings)
 
     monkeypatch.setattr(LanguageModel, "pruned", overtaken)

@@ -1,5 +1,6 @@
 """Saving loses nothing: not an input, not another job's update, not the old file's mode or owner."""
 
+import gc
 import os
 import stat
 
@@ -60,8 +61,18 @@ def test_the_later_of_two_updates_fails(tmp_path):
     assert {"hen", "cat"} < set(dg.load(path).vocabulary)
 
 
+def test_saving_a_model_over_its_own_file_is_no_conflict(tmp_path):
+    lm = dg.train(["red fox"], 2, output=(path := tmp_path / "a.dgm"))
+    lm.save(path)
+    lm.updated(["hen"]).save(path)
+    assert "hen" in dg.load(path)
+
+
 def test_a_mapped_model_can_be_replaced(tmp_path):
     old = dg.train(["red fox"], 2, output=(path := tmp_path / "a.dgm"))
     score = old.score("red fox")
     dg.train(["hen"], 2).save(path)
     assert old.score("red fox") == score and "hen" in dg.load(path)
+    del old
+    gc.collect()
+    assert list(tmp_path.iterdir()) == [path]

@@ -145,7 +145,8 @@ def test_a_broken_first_record_is_not_prose(tmp_path, first, size):
 
 
 @pytest.mark.parametrize(
-    "line", ["{laughs} well", "{", "(A) first (B) second", "Trie Language Model", "\\data\\ opens it"]
+    "line",
+    ["{laughs} well", 'INFO got {"id": 3}', "{", "(A) first (B) second", "Trie Language Model", "\\data\\ opens it"],
 )
 def test_prose_that_looks_a_little_like_a_format_is_prose(tmp_path, line):
     assert read(write(tmp_path / "unnamed", f"{line}\nb\n".encode()))[0] == [line, "b"]

@@ -16,6 +16,7 @@ from dirigram.errors import InputError
 from dirigram.formats.atomic import Revision, editing
 from dirigram.formats.container import Tree, write_model
 from dirigram.formats.endings import is_arpa_name
+from dirigram.formats.overwriting import same_file
 from dirigram.lm.checks import check_ends, whole_number
 from dirigram.lm.evaluation import Evaluation, Tally, perplexity_of, sentence_sums, summarise, tally
 from dirigram.lm.sampling import draw_sentences
@@ -284,6 +285,8 @@ class LanguageModel(ABC):
                 self._write_arpa(path)
             else:
                 write_model(path, self._to_tree() if counts else _without_counts(self._to_tree()))
+                if self._file and same_file(path, self._file[0]):
+                    self._file = self._file[0], os.stat(path)
 
     def updated(self, text: Text, *, encoding: str = "utf-8", field: str = "text") -> "LanguageModel":
         """The posterior after more text: the model of both texts under the same hyperparameters."""

@@ -22,7 +22,7 @@ _RULE = "JSON Lines has one object on each line"
 _FIRST_LINES = re.compile(rb"(?:\s|\xef\xbb\xbf)*+(.*)\s*(\{.*|)")
 # The start or the end of a record, which shows one that is broken, cut off, or spread over several lines.
 _RECORD_START = re.compile(rb"""(?:\[\s*)?\{\s*(?:"[^"]*(?:"\s*:|"?\s*$)|'[^']*':)""")
-_RECORD_END = re.compile(rb'": ?(?:"[^"]*"|[\d.]+)\}\s*$')
+_RECORD_END = re.compile(rb'[^{]*": ?(?:"[^"]*"|[\d.]+)\}\s*$')
 _SPACES = re.compile(r"[ \t]*")
 
 
@@ -40,7 +40,7 @@ def holds_records(path: FilePath, chunk: Chunk, field: str) -> bool | None:
         return True
     start = data[:1024].removeprefix(codecs.BOM_UTF8).strip()
     return ending != ".txt" and bool(
-        _RECORD_START.match(first) or _RECORD_START.match(start) or _RECORD_END.search(first)
+        _RECORD_START.match(first) or _RECORD_START.match(start) or _RECORD_END.match(first)
     )
 
 
