@@ -1,5 +1,6 @@
 """What every benchmark shares: the corpora, the peers, the clock and the table of results."""
 
+import argparse
 import compileall
 import lzma
 import os
@@ -9,13 +10,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
+
+from dirigram.threads import thread_count
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("DIRIGRAM_DATA", ROOT.parent / "shared" / "data"))
 PEERS = ROOT / ".peers"
 DIRIGRAM = str(Path(sys.executable).with_name("dirigram"))
+THREADS = thread_count()  # of dirigram's batch calls and commands
+PIPELINE = "several"  # lmplz runs its stages on threads of their own, whatever the number of cores
 
 _scratch = tempfile.TemporaryDirectory(prefix="dirigram-benchmark-")
 SCRATCH = Path(_scratch.name)  # removed at exit
@@ -26,6 +33,27 @@ class Run(NamedTuple):
     seconds: float
     peak_bytes: int
     output: str
+
+
+class Timing(NamedTuple):
+    """One side of a comparison: its time in each round, and the threads that it runs."""
+
+    seconds: list
+    threads: int | str
+
+    def __str__(self):
+        return f"{duration(median(self.seconds))} ({self.threads})"
+
+
+def parse_options(description, sections=(), corpus=None, repeats=3):
+    """What every script lets one choose: some of its sections, its corpus, and the number of rounds."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    if sections:
+        parser.add_argument("--only", dest="sections", nargs="+", choices=sections, default=sections)
+    if corpus:
+        parser.add_argument("--corpus", default=corpus)
+    parser.add_argument("--repeats", type=int, default=repeats, help="timed runs of each side")
+    return parser.parse_args()
 
 
 def corpus(name):
@@ -74,20 +102,41 @@ def build_binary(arpa, binary):
     return run(peer("build_binary"), arpa, binary)
 
 
+def dirigram(*arguments, output=None):
+    """A run of our command, which never has an old output to replace."""
+    if output:
+        output.unlink(missing_ok=True)
+    return run(DIRIGRAM, *arguments, *(["-o", output] if output else []))
+
+
 def interleaved(*jobs, repeats):
     """Each job's results. The jobs take turns, so that a slow spell of the machine falls on them all."""
     rounds = [[job() for job in jobs] for _ in range(repeats)]
     return list(zip(*rounds, strict=True))
 
 
+def clock(function):
+    """The seconds of one call. A call that gives a `Run` counts with the time of that process alone."""
+    start = time.perf_counter()
+    result = function()
+    return result.seconds if isinstance(result, Run) else time.perf_counter() - start
+
+
+def race(*sides, repeats, per=1):
+    """A `Timing` for each (function, threads), from interleaved calls that each do `per` pieces of work."""
+    times = interleaved(*(partial(clock, function) for function, _ in sides), repeats=repeats)
+    return [Timing([each / per for each in own], threads) for own, (_, threads) in zip(times, sides, strict=True)]
+
+
+def total(first, second):
+    """Two steps that run one after the other."""
+    seconds = [one + other for one, other in zip(first.seconds, second.seconds, strict=True)]
+    return Timing(seconds, f"{first.threads}, then {second.threads}")
+
+
 def best_time(function, repeats=3):
     """The shortest of several calls, in seconds. The first call of ours may load kernels, as a peer loads its code."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(clock(function) for _ in range(repeats))
 
 
 def header(*columns):
@@ -105,6 +154,22 @@ def duration(seconds):
     return f"{seconds / scale:.3g} {unit}"
 
 
+def ratio(theirs, ours):
+    """The median over the rounds of one `Timing` divided by the other, and its range."""
+    ratios = [one / other for one, other in zip(theirs.seconds, ours.seconds, strict=True)]
+    decimals = 2 if median(ratios) < 10 else 1 if median(ratios) < 100 else 0
+    middle, low, high = (f"{statistic(ratios):,.{decimals}f}" for statistic in (median, min, max))
+    return f"{middle}x ({low} to {high})" if len(ratios) > 1 else f"{middle}x"
+
+
+def comparison_header(theirs, ours="dirigram"):
+    header("Job", f"{theirs} (threads)", f"{ours} (threads)", "Ratio (range)", "Target")
+
+
 def compare(job, theirs, ours, target=None):
-    """One row under header("Job", "Peer", "dirigram", "Ratio", "Target"), from two times in seconds."""
-    row(job, duration(theirs), duration(ours), f"{theirs / ours:.2f}x", f"{target}x" if target else "")
+    """One row under `comparison_header`, from two `Timing`s of one `race` or from two times in seconds."""
+    if isinstance(ours, Timing):
+        cells = theirs, ours, ratio(theirs, ours)
+    else:
+        cells = duration(theirs), duration(ours), f"{theirs / ours:.2f}x"
+    row(job, *cells, f"{target}x" if target else "")

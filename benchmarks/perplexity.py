@@ -5,24 +5,42 @@ Every model sees only the training file. A training time is that of whole comman
 
 import json
 import re
+from functools import partial
 from statistics import mean, median
 from typing import NamedTuple
 
-import kenlm
-from harness import DIRIGRAM, ROOT, SCRATCH, best_time, build_binary, compare, corpus, header, lmplz, peer, row, run
+from harness import (
+    PIPELINE,
+    ROOT,
+    SCRATCH,
+    THREADS,
+    Timing,
+    build_binary,
+    compare,
+    comparison_header,
+    corpus,
+    dirigram,
+    header,
+    lmplz,
+    parse_options,
+    peer,
+    race,
+    row,
+    run,
+    total,
+)
 from matplotlib.figure import Figure
-
-import dirigram as dg
 
 CORPORA = ("ptb", "wikitext2", "europarl_fi", "books")
 ARPA, BINARY, MODEL = SCRATCH / "model.arpa", SCRATCH / "kenlm.bin", SCRATCH / "model.dgm"
+WITH_CLASSES = SCRATCH / "classes.dgm"
 KENLM, DEFAULT, ADAPTED, CLASSES, BOTH = "KenLM", "default", "default, adapted", "classes", "classes, adapted"
 TARGETS = {DEFAULT: "5%; each 3%", CLASSES: "17%; ptb 123", BOTH: "33%; ptb 105, wikitext2 114"}
 COLOURS = {KENLM: "#666666", DEFAULT: "#0072b2", CLASSES: "#009e73", BOTH: "#d55e00"}
 
 
 class Result(NamedTuple):
-    seconds: float
+    training: Timing
     known: float  # perplexity with unknown words left out
     whole: float
 
@@ -32,33 +50,28 @@ def by_kenlm(model, test):
     return (float(re.search(rf"{which} OOVs:\s*(\S+)", summary)[1]) for which in ("excluding", "including"))
 
 
-def by_dirigram(test, *options):
-    result = json.loads(run(DIRIGRAM, "eval", MODEL, test, "--json", *options).output)
+def by_dirigram(model, test, *options):
+    result = json.loads(dirigram("eval", model, test, "--json", *options).output)
     return result["perplexity_known"], result["perplexity"]
 
 
-def train(text, *options, output=MODEL):
-    output.unlink(missing_ok=True)
-    return run(DIRIGRAM, "train", text, "-o", output, *options).seconds
-
-
-def measure(name):
-    """Leaves KenLM's model in BINARY and the class model in MODEL."""
+def measure(name, repeats):
     text, test = corpus(f"{name}/train.txt"), corpus(f"{name}/test.txt")
-    repeats = range(1 if name == "books" else 3)
-    seconds = median(lmplz(text, ARPA).seconds + build_binary(ARPA, BINARY).seconds for _ in repeats)
-    results = {KENLM: Result(seconds, *by_kenlm(BINARY, test))}
-
-    train(text, output=ARPA)
-    seconds = median(train(text) for _ in repeats)
-    results[DEFAULT] = Result(seconds, *by_kenlm(ARPA, test))
-    results[ADAPTED] = Result(seconds, *by_dirigram(test, "--adapt"))
-    ARPA.unlink()
-
-    seconds = median(train(text, "--classes") for _ in repeats)
-    results[CLASSES] = Result(seconds, *by_dirigram(test))
-    results[BOTH] = Result(seconds, *by_dirigram(test, "--adapt"))
-    return results
+    estimating, building, default, classes = race(
+        (partial(lmplz, text, ARPA), PIPELINE),
+        (partial(build_binary, ARPA, BINARY), 1),
+        (partial(dirigram, "train", text, output=MODEL), THREADS),
+        (partial(dirigram, "train", text, "--classes", output=WITH_CLASSES), THREADS),
+        repeats=repeats,
+    )
+    dirigram("convert", MODEL, output=ARPA)
+    return {
+        KENLM: Result(total(estimating, building), *by_kenlm(BINARY, test)),
+        DEFAULT: Result(default, *by_kenlm(ARPA, test)),
+        ADAPTED: Result(default, *by_dirigram(MODEL, test, "--adapt")),
+        CLASSES: Result(classes, *by_dirigram(WITH_CLASSES, test)),
+        BOTH: Result(classes, *by_dirigram(WITH_CLASSES, test, "--adapt")),
+    }
 
 
 def print_perplexities(results, title, field, targets):
@@ -75,15 +88,12 @@ def print_perplexities(results, title, field, targets):
 
 
 def print_speeds(results):
-    header("Job", "KenLM", "dirigram", "Ratio", "Target")
+    """`language_model.py` reports the default's times on ptb and books."""
+    comparison_header("KenLM")
     for name, each in results.items():
-        for model, target in ((DEFAULT, {"ptb": 1, "books": 6}), (CLASSES, {"books": 1})):
-            compare(f"{name}: training, {model}", each[KENLM].seconds, each[model].seconds, target.get(name))
-    lm, theirs = dg.load(MODEL), kenlm.Model(str(BINARY))
-    sentences = corpus("books/queries.txt").read_text().splitlines()
-    loop = best_time(lambda: [theirs.score(sentence) for sentence in sentences])
-    compare("books: score_batch with classes, against a loop", loop, best_time(lambda: lm.score_batch(sentences)))
-    compare("books: the same, adapted", loop, best_time(lambda: lm.score_batch(sentences, adapt=True)), 1)
+        for model in [CLASSES] if name in ("ptb", "books") else [DEFAULT, CLASSES]:
+            target = 1 if name == "books" else None
+            compare(f"{name}: training, {model}", each[KENLM].training, each[model].training, target)
 
 
 def draw(results, path):
@@ -91,11 +101,12 @@ def draw(results, path):
     for axes, (name, each) in zip(figure.subplots(1, len(results)), results.items(), strict=True):
         axes.axhline(each[KENLM].known, color=COLOURS[KENLM], linewidth=0.7, linestyle=":")
         for (model, colour), marker in zip(COLOURS.items(), "soD^", strict=True):
-            point, label = each[model][:2], model if model == KENLM else f"dirigram, {model}"
+            point = median(each[model].training.seconds), each[model].known
+            label = model if model == KENLM else f"dirigram, {model}"
             axes.plot(*point, marker, color=colour, markersize=7, label=label)
             offset = {KENLM: (0, 7), DEFAULT: (0, -15)}.get(model, (17, -4))
             axes.annotate(f"{point[1]:.0f}", point, offset, textcoords="offset points", ha="center", color=colour)
-        longest, highest = max(result.seconds for result in each.values()), each[KENLM].known
+        longest, highest = max(median(result.training.seconds) for result in each.values()), each[KENLM].known
         axes.set(title=name, xlim=(0, 1.3 * longest), ylim=(0, 1.15 * highest), xlabel="training time (s)")
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("test perplexity (lower is better)")
@@ -105,13 +116,15 @@ def draw(results, path):
 
 
 def main():
-    for options, output in (([], ARPA), (["--classes"], MODEL)):  # so that no timed run compiles
-        train(corpus("ptb/valid.txt"), *options, output=output)
-    results = {name: measure(name) for name in CORPORA}
+    options = parse_options(__doc__, CORPORA)
+    dirigram("train", corpus("ptb/valid.txt"), "--classes", output=MODEL)  # so that no timed run compiles
+    dirigram("train", corpus("ptb/valid.txt"), output=MODEL)
+    results = {name: measure(name, options.repeats) for name in options.sections}
     print_perplexities(results, "Perplexity, unknown words left out", "known", TARGETS)
     print_perplexities(results, "Perplexity, unknown words included", "whole", {})
     print_speeds(results)
-    draw(results, ROOT / "docs" / "images" / "perplexity.png")
+    if tuple(results) == CORPORA:
+        draw(results, ROOT / "docs" / "images" / "perplexity.png")
 
 
 if __name__ == "__main__":

@@ -1,18 +1,15 @@
-"""A background model as the prior of 2,000 sentences, beside the exact interpolation of two Kneser-Ney models.
+"""A background model as the prior of 2,000 sentences, beside the exact interpolation of two models.
 
-Both ways learn their weights on the same validation text. Words that neither corpus has are left out.
-
-Usage: python benchmarks/prior.py [BACKGROUND CORPUS]
+Both ways have the same smoothing, and learn their weights on the same validation text. Words that neither corpus has
+are left out. `--corpus` is the background's text.
 """
 
-import sys
-import time
+from functools import partial
 
 import numpy as np
-from harness import corpus, duration, header, row
+from harness import best_time, corpus, duration, header, parse_options, row, text_lines
 
 import dirigram as dg
-from dirigram.formats.conllu import read_tagged
 from dirigram.lm.mixing import source_in, tuned_weights, united
 from dirigram.ngram.ids import BOS, UNK
 
@@ -27,34 +24,21 @@ def interpolated_perplexity(models, valid, test):
     return float(np.exp(-np.log(np.dot(tuned_weights(models, valid), 10**scores)).mean()))
 
 
-def treebank_text(path):
-    sentences = read_tagged([path.read_text().split("\n")], str(path), "upos")
-    return [" ".join(word for word, _ in sentence) for sentence in sentences]
-
-
-def domains():
-    yield "ptb", *(corpus(f"ptb/{part}.txt").read_text().splitlines() for part in ("train", "valid", "test"))
-    treebanks = (corpus(f"en_ewt/{part}.conllu") for part in ("train", "dev", "test"))
-    yield "en_ewt", *map(treebank_text, treebanks)
-
-
-def main(name="books"):
-    general = corpus(f"{name}/train.txt")
-    kneser_ney, default = dg.train(general, smoothing="kneser-ney", counts=False), dg.train(general, counts=False)
-    header("Text", "Model", "Test perplexity", "Against interpolation", "Target", "Training")
-    for domain, train, valid, test in domains():
-        text = train[:SENTENCES]
-        baseline = interpolated_perplexity([kneser_ney, dg.train(text, smoothing="kneser-ney")], valid, test)
-        row(domain, "two Kneser-Ney models, interpolated", baseline, "", "", "")
-        for label, options in (
-            ("prior=", {"prior": default, "validation": valid}),
-            ("prior=, a Kneser-Ney background, no validation text", {"prior": kneser_ney}),
-        ):
-            start = time.perf_counter()
-            model = dg.train(text, **options)
-            seconds, perplexity = time.perf_counter() - start, model.evaluate(test).perplexity_known
-            row(domain, label, perplexity, f"{perplexity / baseline - 1:+.1%}", "-5%", duration(seconds))
+def main():
+    options = parse_options(__doc__, ("ptb", "en_ewt"), "books", repeats=1)
+    header("Text", "Smoothing", "Interpolation", "prior=", "Against interpolation", "Without validation", "Training")
+    for label, smoothing in ("kneser-ney", {"smoothing": "kneser-ney"}), ("default", {}):
+        background = dg.train(corpus(f"{options.corpus}/train.txt"), counts=False, **smoothing)
+        for domain in options.sections:
+            train, valid, test = (text_lines(domain, part) for part in ("train", "valid", "test"))
+            text = train[:SENTENCES]
+            own = dg.train(text, **smoothing) if label == "kneser-ney" else dg.train(text, validation=valid)
+            baseline = interpolated_perplexity([background, own], valid, test)
+            with_prior = partial(dg.train, text, prior=background, **smoothing)
+            tuned, alone = (with_prior(validation=each).evaluate(test).perplexity_known for each in (valid, None))
+            seconds = best_time(partial(with_prior, validation=valid), options.repeats)
+            row(domain, label, baseline, tuned, f"{tuned / baseline - 1:+.1%}", alone, duration(seconds))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

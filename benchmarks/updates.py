@@ -1,38 +1,35 @@
-"""Adding 1% to an order-5 model of `books`, beside training again on both texts."""
+"""Adding 1% to an order-5 model, beside training again on both texts."""
 
-from harness import DIRIGRAM, SCRATCH, best_time, corpus, duration, header, row, run
+from functools import partial
+
+from harness import SCRATCH, THREADS, compare, comparison_header, corpus, dirigram, parse_options, race
 
 import dirigram as dg
 
 MODEL, OUTPUT, MORE = SCRATCH / "model.dgm", SCRATCH / "output.dgm", SCRATCH / "more.txt"
 
 
-def command(*arguments):
-    """The fastest of five runs, none of which has an old output to replace."""
-    times = []
-    for _ in range(5):
-        OUTPUT.unlink(missing_ok=True)
-        times.append(run(DIRIGRAM, *arguments, "-o", OUTPUT).seconds)
-    return min(times)
-
-
-def report(job, training, updating, target=""):
-    row(job, duration(training), duration(updating), f"{training / updating:.2f}x", target)
-
-
-def measure(text, smoothing, target):
-    dg.train(text, smoothing=smoothing, output=MODEL)
-    lm = dg.load(MODEL)
-    training = best_time(lambda: dg.train([text, MORE], smoothing=smoothing), 5)
-    report(f"{smoothing}, in memory", training, best_time(lambda: lm.updated(MORE), 5), target)
-    training = command("train", text, MORE, "--smoothing", smoothing)
-    report(f"{smoothing}, file to file", training, command("update", MODEL, MORE), target)
+def measure(text, smoothing, repeats):
+    settings = {} if smoothing == "default" else {"smoothing": smoothing}
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    dg.train(MORE, **settings).updated(MORE)  # so that no timed run compiles
+    dg.train(text, output=MODEL, **settings)
+    pairs = {
+        "in memory": (partial(dg.train, [text, MORE], **settings), partial(dg.load(MODEL).updated, MORE)),
+        "file to file": (
+            partial(dirigram, "train", text, MORE, *flags, output=OUTPUT),
+            partial(dirigram, "update", MODEL, MORE, output=OUTPUT),
+        ),
+    }
+    for way, pair in pairs.items():
+        compare(f"{smoothing}, {way}", *race(*((job, THREADS) for job in pair), repeats=repeats), 3)
 
 
 if __name__ == "__main__":
-    books = corpus("books/train.txt")
-    with open(corpus("books/valid.txt"), "rb") as source:
-        MORE.write_bytes(b"".join(source.readlines(books.stat().st_size // 100)))
-    header("Job", "Training again", "Updating", "Ratio", "Target")
-    measure(books, "pitman-yor", "3x")
-    measure(books, "kneser-ney", "3x")
+    options = parse_options(__doc__, ("default", "kneser-ney"), "books", repeats=5)
+    text = corpus(f"{options.corpus}/train.txt")
+    with open(corpus(f"{options.corpus}/valid.txt"), "rb") as source:
+        MORE.write_bytes(b"".join(source.readlines(text.stat().st_size // 100)))
+    comparison_header("Training again", "Updating")
+    for smoothing in options.sections:
+        measure(text, smoothing, options.repeats)

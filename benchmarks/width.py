@@ -3,10 +3,29 @@
 import gzip
 import pickle
 import zlib
-from functools import cache
+from functools import cache, partial
+from statistics import median
 
 import kenlm
-from harness import DIRIGRAM, ROOT, SCRATCH, best_time, build_binary, corpus, duration, header, lmplz, peer, row, run
+from harness import (
+    PIPELINE,
+    ROOT,
+    SCRATCH,
+    THREADS,
+    build_binary,
+    corpus,
+    dirigram,
+    duration,
+    header,
+    lmplz,
+    parse_options,
+    peer,
+    race,
+    ratio,
+    row,
+    run,
+    total,
+)
 
 import dirigram as dg
 
@@ -42,30 +61,35 @@ def written(name, lines):
     return SCRATCH / name
 
 
-def command(*arguments):
-    """The shorter of two runs, since the first may compile."""
-    return min(run(DIRIGRAM, *arguments).seconds for _ in range(2))
-
-
 def beside(ours, theirs):
-    return f"{duration(ours)} ({theirs / ours:.1f}x)" if theirs else duration(ours)
+    return f"{ours}, {ratio(theirs, ours)}" if theirs else ours
 
 
-def unusual_texts(lines):
+def unusual_texts(lines, repeats):
     header("Text", "Train, kneser-ney", "Train, default", "eval")
     for name, order, tokenizer, ours, theirs in shapes(lines):
         ending = ".txt.gz" if name == "gzip" else ".txt"
         ours, theirs = written("ours" + ending, ours), written("theirs" + ending, theirs)
-        training, querying = lmplz(theirs, ARPA, "--discount_fallback", order=order).seconds, None
+        train = partial(dirigram, "train", ours, "--order", order, "--tokenizer", tokenizer, output=MODEL)
+        jobs = partial(train, "--smoothing", "kneser-ney"), train, partial(dirigram, "eval", MODEL, ours)
+        for job in jobs:  # so that no timed run compiles
+            job()
+        peers = [(partial(lmplz, theirs, ARPA, "--discount_fallback", order=order), PIPELINE)]
         if order <= 6:  # the most that KenLM's scorer is built for
-            training += build_binary(ARPA, BINARY).seconds
-            querying = run(peer("query"), "-v", "summary", BINARY, stdin=theirs).seconds
-        train = "train", ours, "-o", MODEL, "--order", order, "--tokenizer", tokenizer
-        times = command(*train, "--smoothing", "kneser-ney"), command(*train)
-        row(name, *(beside(seconds, training) for seconds in times), beside(command("eval", MODEL, ours), querying))
+            query = partial(run, peer("query"), "-v", "summary", BINARY, stdin=theirs)
+            peers += [(partial(build_binary, ARPA, BINARY), 1), (query, 1)]
+        kneser_ney, default, scoring, training, *rest = race(*((job, THREADS) for job in jobs), *peers, repeats=repeats)
+        training, querying = (total(training, rest[0]), rest[1]) if rest else (training, None)
+        row(name, beside(kneser_ney, training), beside(default, training), beside(scoring, querying))
 
 
-def calls(text, lines):
+def medians(jobs, repeats, per=1):
+    """Each job's time, from interleaved calls after a first that may compile."""
+    timings = race(*((job, None) for job in jobs.values()), repeats=repeats + 1, per=per)
+    return {name: median(timing.seconds[1:]) for name, timing in zip(jobs, timings, strict=True)}
+
+
+def calls(text, lines, repeats):
     """The time of each call and command, on the default model of a text."""
     model, output, sentence = SCRATCH / "called.dgm", SCRATCH / "output.dgm", "she said that it was the best of all ."
     lm, lists, more = dg.train(text, output=model), [line.split() for line in lines], lines[: len(lines) // 100]
@@ -111,22 +135,23 @@ def calls(text, lines):
         "score --words": [text],
         "convert": ["-o", SCRATCH / "output.arpa.gz"],
     }
-    times = {name: best_time(call, 2) for name, call in whole.items()}
-    for name, call in single.items():
-        times[name] = best_time(lambda call=call: [call() for _ in range(100)]) / 100
-    for name, arguments in commands.items():
-        times[f"dirigram {name}"] = command(*name.split(), model, *arguments)
-    return times
+    hundreds = {name: lambda call=call: [call() for _ in range(100)] for name, call in single.items()}
+    runs = {f"dirigram {name}": partial(dirigram, *name.split(), model, *rest) for name, rest in commands.items()}
+    return medians(whole, repeats) | medians(hundreds, repeats, per=100) | medians(runs, repeats)
 
 
 def main():
+    options = parse_options(__doc__, ("texts", "calls"))
     lines = corpus("books/queries.txt").read_text().splitlines()[:LINES]
-    unusual_texts(lines)
-    sample = ROOT / "examples" / "sample.txt"
-    tiny, large = calls(sample, sample.read_text().splitlines()), calls(written("large.txt", lines), lines)
-    header("Call", "300 sentences", f"{LINES:,} sentences")
-    for name in tiny:
-        row(name, duration(tiny[name]), duration(large[name]))
+    if "texts" in options.sections:
+        unusual_texts(lines, options.repeats)
+    if "calls" in options.sections:
+        sample = ROOT / "examples" / "sample.txt"
+        tiny = calls(sample, sample.read_text().splitlines(), options.repeats)
+        large = calls(written("large.txt", lines), lines, options.repeats)
+        header("Call", "300 sentences", f"{LINES:,} sentences")
+        for name in tiny:
+            row(name, duration(tiny[name]), duration(large[name]))
 
 
 if __name__ == "__main__":
