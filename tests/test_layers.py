@@ -19,8 +19,9 @@ LAYERS = [
     {"lm", "tagging"},
     {"parsing"},
     {"loading"},
+    {"__init__"},
     {"cli", "integrations", "plot"},
-    {"__init__", "__main__"},
+    {"__main__"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
 

@@ -10,6 +10,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic as _intrinsic
 
 from dirigram.runtime.kernel_cache import KernelCache
+from dirigram.runtime.signals import interrupts_held
 
 intrinsic: Callable[[Any], Any] = _intrinsic  # kernels call an intrinsic without its first parameter
 
@@ -23,6 +24,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return functools.partial(kernel, **options)
     dispatcher = numba.njit(**_OPTIONS | _UNINHERITED | options)(function)  # type: ignore[call-overload]
     dispatcher._cache = KernelCache(dispatcher)
+    dispatcher.compile = interrupts_held()(dispatcher.compile)
     return dispatcher
 
 

@@ -1,13 +1,14 @@
-"""Ordered maps over threads or a Dask cluster. Kernels release the GIL, so on one machine threads are enough."""
+"""Ordered maps over threads. Kernels release the GIL, so on one machine threads are enough."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from dirigram.errors import InputError
+from dirigram.runtime.limits import available_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,7 +18,7 @@ def thread_count() -> int:
     """`DIRIGRAM_THREADS`, or else the number of cores that this process may use."""
     setting = os.environ.get("DIRIGRAM_THREADS")
     if not setting:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return available_cores()
     if not setting.isdecimal() or int(setting) < 1:
         raise InputError(f"DIRIGRAM_THREADS must be a positive whole number, not {setting!r}")
     return int(setting)
@@ -50,9 +51,3 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], thre
         return
     with ThreadPoolExecutor(threads) as executor:
         yield from ordered_map(executor, function, items, 2 * threads)
-
-
-def cluster_map(client: Any, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `parallel_map`, on a Dask cluster."""
-    executor = client.get_executor(pure=False)
-    return ordered_map(executor, function, items, 4 * max(sum(client.nthreads().values()), 1))

@@ -97,3 +97,41 @@ def test_a_signal_leaves_the_old_model_and_no_temporary_files(tmp_path, number):
         process.send_signal(number)
         assert (process.wait(), messages(process.stderr.read())) == (128 + number, ["dirigram: interrupted"])
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_while_compiling(sample_text, tmp_path, number):
+    (folder := tmp_path / "out").mkdir()
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}}
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with start("train", sample_text, "-o", folder / "m.dgm", "--temp-dir", folder, **options) as process:
+        assert b"compiling" in process.stderr.readline()
+        time.sleep(0.5)
+        process.send_signal(number)
+        assert (process.wait(), process.stderr.read()) == (128 + number, b"dirigram: interrupted\n")
+    assert not os.listdir(folder)
+
+
+def test_a_later_run_removes_what_a_killed_one_left_and_spares_a_running_one(tmp_path):
+    arguments = "train", "-", "-o", tmp_path / "m.dgm", "--temp-dir", tmp_path, "--smoothing", "kneser-ney"
+    with start(*arguments) as running:
+        running.stdin.write(b"a b\n" * 100_000)
+        (kept,) = os.listdir(tmp_path)
+        with start(*arguments) as killed:
+            killed.stdin.write(b"a b\n" * 100_000)
+            killed.stdin.flush()
+            killed.kill()
+        assert len(os.listdir(tmp_path)) == 2
+        start(*arguments).communicate(b"a b\n")
+        assert sorted(os.listdir(tmp_path)) == [kept, "m.dgm"]
+        running.communicate()
+    assert running.returncode == 0
+
+
+@pytest.mark.parametrize("path", ["/dev/full", None])
+def test_messages_that_cannot_be_written_change_no_exit_status(path, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(path or writer, "wb") as messages:
+        assert start("info", tmp_path / "missing.dgm", stderr=messages).wait() == 1
+        assert start("info", "--no-such-option", stderr=messages).wait() == 2

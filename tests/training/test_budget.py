@@ -1,5 +1,7 @@
 """Memory budgets, and what happens when the disk fills."""
 
+import gc
+import os
 import subprocess
 import sys
 
@@ -34,24 +36,6 @@ def test_what_is_not_a_size(text):
         budget.parse_size(text)
 
 
-@pytest.mark.parametrize(
-    ("membership", "files"),
-    [
-        ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": "512000", "a/memory.stat": "anon 12000\nfile 400000"}),
-        ("0::/", {"memory.max": "512000", "memory.stat": "anon 12000"}),
-        (
-            "5:cpu:/x\n4:memory:/x",
-            {"memory/x/memory.limit_in_bytes": "512000", "memory/x/memory.stat": "total_rss 12000"},
-        ),
-    ],
-)
-def test_a_containers_limit_counts(membership, files, tmp_path):
-    for name, content in (files | {"membership": membership}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(content + "\n")
-    assert budget.available_memory(tmp_path, tmp_path / "membership") == 500_000
-
-
 def test_a_small_text_trains_in_a_small_container(sample_text, monkeypatch):
     expected = dg.train(sample_text).score("Mary sees John .")
     monkeypatch.setattr(budget, "available_memory", lambda: 300 * budget.MEGABYTE)  # 512 MB, less a running Python
@@ -67,8 +51,11 @@ def test_a_budget_too_small_for_the_vocabulary_is_refused_before_the_text_ends()
 def test_a_model_beyond_the_budget_is_mapped_from_a_file_that_leaves_no_trace(text, tmp_path):
     lm = dg.train(text, 5, "kneser-ney", memory="240M", temp_dir=tmp_path)
     assert not lm.table.logp.base.flags.owndata
-    assert not list(tmp_path.iterdir())
     assert lm.evaluate(text) == dg.train(text, 5, "kneser-ney").evaluate(text)
+    if sys.platform == "win32":  # where a file has a name for as long as it is mapped
+        del lm
+        gc.collect()
+    assert not list(tmp_path.iterdir())
 
 
 def zipf_text(lines, vocabulary):
@@ -77,8 +64,7 @@ def zipf_text(lines, vocabulary):
 
 
 def peak_bytes(arguments, text):
-    """Of the command, which reads the text from a pipe. A first, short run compiles."""
-    subprocess.run([sys.executable, "-c", MEASURED, *arguments], input=text[:100_000], check=True)
+    """Of the command, which reads the text from a pipe."""
     done = subprocess.run([sys.executable, "-c", MEASURED, *arguments], input=text, stdout=subprocess.PIPE, check=True)
     return int(done.stdout) * 1024
 
@@ -98,6 +84,18 @@ def test_the_peak_with_classes_stays_under_a_budget_that_binds(tmp_path):
     arguments = ["train", "-", "-o", tmp_path / "m.dgm", "--smoothing", "kneser-ney", "--classes", "--memory", "400M"]
     assert peak_bytes(arguments, zipf_text(200_000, 2000)) < 400 * budget.MEGABYTE
     (tmp_path / "m.dgm").unlink()
+
+
+@linux_only
+def test_a_first_run_keeps_to_its_budget_even_where_no_kernel_can_be_kept(text, tmp_path):
+    (tmp_path / "blocked").touch()
+    arguments = ["train", text, "-o", tmp_path / "m.arpa", "--smoothing", "kneser-ney", "--memory", "225M"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "blocked")}
+    done = subprocess.run([sys.executable, "-c", MEASURED, *arguments], capture_output=True, env=environment)
+    assert (done.returncode, done.stderr.count(b"compiling")) == (0, 1), done.stderr
+    assert int(done.stdout) * 1024 < budget.RUNTIME  # the compiler would take it past this
+    dg.train(text, 5, "kneser-ney", output=tmp_path / "warm.arpa")
+    assert (tmp_path / "m.arpa").read_bytes() == (tmp_path / "warm.arpa").read_bytes()
 
 
 @linux_only

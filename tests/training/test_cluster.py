@@ -1,28 +1,45 @@
 """Training and scoring on Dask workers, which are separate processes that listen on this machine only."""
 
 import os
+import threading
+import time
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 import dirigram as dg
 from dirigram.cli import run
+from dirigram.formats import pages
+from dirigram.runtime import cluster
 from dirigram.training.workspace import Cluster
 
 distributed = pytest.importorskip("distributed")
 
 
+@contextmanager
+def local_client(**options):
+    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # the address serves only health checks
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None, "scheduler_kwargs": no_dashboard}
+    with (
+        distributed.LocalCluster(**local | {"memory_limit": "2GB"} | options) as workers,
+        distributed.Client(workers, set_as_default=False) as client,
+    ):
+        yield client
+
+
 @pytest.fixture(scope="module")
 def client():
-    no_dashboard = {
-        "dashboard": False,
-        "dashboard_address": "127.0.0.1:0",
-    }  # the address then serves only health checks
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": no_dashboard}
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="2GB", **local) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
+    with local_client(n_workers=2, threads_per_worker=1) as client:
+        yield client
+
+
+@pytest.fixture
+def threaded_client():
+    """One worker with four threads, inside this process, so that it sees what a test patches."""
+    with local_client(n_workers=1, threads_per_worker=4, processes=False, memory_limit=None) as client:
         yield client
 
 
@@ -106,3 +123,62 @@ def test_the_commands_with_names_relative_to_the_callers_folder(client, text, tm
         outputs.append((Path("m.dgm").read_bytes(), capfdbinary.readouterr().out))
     assert outputs[0] == outputs[1]
     assert outputs[0][1].count(b"\n") > 8000
+
+
+def test_no_two_steps_write_one_page_and_a_lost_page_is_noticed(threaded_client, text, tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE_BYTES", 512)
+    real_write, by_workers, by_client = pages._write_at, [], []
+
+    def write(path, offset, data, lose=False):
+        on_worker = threading.current_thread() is not threading.main_thread()
+        if len(data):
+            (by_workers if on_worker else by_client).extend(range(offset // 512, -(-(offset + len(data)) // 512)))
+        real_write(path, offset, bytes(len(data)) if lose and on_worker else data)
+
+    monkeypatch.setattr(pages, "_write_at", write)
+    dg.train(text, 3, "kneser-ney", output=tmp_path / "m.dgm", client=threaded_client)
+    assert len(set(by_workers) - set(by_client)) == len(by_workers) > 1000
+
+    monkeypatch.setattr(pages, "_write_at", partial(write, lose=True))
+    with pytest.raises(dg.InputError, match="lost part of what a worker wrote"):
+        dg.train(text, 3, "kneser-ney", output=tmp_path / "lost.dgm", client=threaded_client)
+    assert os.listdir(tmp_path) == ["m.dgm"]
+
+
+def timed_step(_):
+    start = time.monotonic()
+    time.sleep(0.05)
+    return start, time.monotonic()
+
+
+def test_steps_that_each_need_a_workers_budget_run_in_turn(threaded_client, tmp_path):
+    workspace = Cluster(threaded_client, "1G", tmp_path)
+    for need, overlap in (workspace.working_bytes, False), (1, True):
+        spans = sorted(workspace.map(timed_step, range(6), [need] * 6))
+        assert any(later[0] < earlier[1] for earlier, later in pairwise(spans)) == overlap
+
+
+def test_workers_without_dirigram_or_with_another_version(client, text, monkeypatch):
+    monkeypatch.setattr(dg, "__version__", "99")
+    with pytest.raises(dg.InputError, match=r"worker \S+ needs dirigram 99, and has \d"):
+        dg.train(text, client=client)
+    client.run(exec, "import sys; sys.hidden, sys.modules['dirigram'] = sys.modules['dirigram'], None")
+    try:
+        with pytest.raises(dg.InputError, match="needs dirigram 99, and has none"):
+            dg.train(text, client=client)
+    finally:
+        client.run(exec, "import sys; sys.modules['dirigram'] = sys.hidden")
+
+
+def test_workers_of_another_user(threaded_client, text, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: not mode & os.W_OK)
+    with pytest.raises(dg.InputError, match="run the workers as the same user"):
+        dg.train(text, client=threaded_client)
+
+
+def test_losing_every_worker_ends_the_job(monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.5)
+    options = {"n_workers": 1, "threads_per_worker": 1}
+    with local_client(**options) as client, pytest.raises(dg.InputError, match="every Dask worker was lost"):
+        client.cluster.sync(client.cluster.workers[0].close)
+        list(cluster.cluster_map(client, abs, [1]))

@@ -3,6 +3,8 @@
 import atexit
 import errno
 import gc
+import glob
+import io
 import os
 import signal
 import sys
@@ -16,6 +18,7 @@ import click
 
 from dirigram.cli.output import note
 from dirigram.errors import InputError
+from dirigram.runtime.signals import exit_on_signals
 
 _MODULES = {
     "train": "training",
@@ -30,6 +33,7 @@ _MODULES = {
     "update": "training",
     "tagger": "tagger",
     "parser": "parser",
+    "compile": "compiling",
 }
 
 
@@ -74,9 +78,9 @@ def run(arguments: Sequence[str]) -> int:
         return error.exit_code
     except BrokenPipeError:
         return 141  # 128 + SIGPIPE, as for any other filter whose reader has left
-    except KeyboardInterrupt as interrupt:
+    except KeyboardInterrupt:
         note("interrupted")
-        return 128 + int(interrupt.args[0] if interrupt.args else signal.SIGINT)
+        return 128 + signal.SIGINT
     except InputError as error:
         note(f"error: {error}")
     except OSError as error:
@@ -86,13 +90,20 @@ def run(arguments: Sequence[str]) -> int:
     return 1
 
 
-_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+class _Messages(io.FileIO):
+    """Standard error. A message that cannot be written does not stop the job."""
+
+    def write(self, data: Any) -> int:
+        with suppress(OSError):
+            return super().write(data)
+        return len(data)
 
 
-def _interrupt(number: int, frame: Any) -> NoReturn:
-    """Unwinds as Ctrl-C does, which removes temporary files. A second signal ends the process at once."""
-    signal.signal(number, signal.SIG_DFL)
-    raise KeyboardInterrupt(number)
+def _expanded(arguments: Sequence[str]) -> list[str]:
+    """With `*` and `?` replaced by the matching files, which Windows shells leave to the program."""
+    if not arguments or arguments[0] in ("predict", "sample"):  # these take words, which may hold either sign
+        return list(arguments)
+    return [name for given in arguments for name in sorted(glob.glob(given.replace("[", "[[]"))) or [given]]
 
 
 def _leave(status: int) -> NoReturn:
@@ -105,19 +116,19 @@ def _leave(status: int) -> NoReturn:
 
 def main() -> NoReturn:
     """The entry point: `run`, with the settings that belong to a whole process."""
-    for number in _STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, _interrupt)
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:  # closed by whoever started us
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if not sys.stderr.isatty():
+        sys.stderr = io.TextIOWrapper(_Messages(os.dup(sys.stderr.fileno()), "w"), write_through=True)
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    exit_on_signals("dirigram: interrupted")
     # The work has threads of its own. OpenBLAS would start one for each core, and they spin for 0.1 s at import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing Numba makes many objects and no garbage; collecting them is a good part of a short run.
     gc.set_threshold(200_000)
     status = 1
     atexit.register(lambda: _leave(status))  # the first registered runs last, when the libraries have cleaned up
-    status = run(sys.argv[1:])
+    status = run(_expanded(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:])
     sys.exit(status)

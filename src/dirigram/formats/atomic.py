@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from dirigram.errors import InputError
+from dirigram.runtime.temporary import temporary_path
 
 _OWNER_ACCESS = stat.S_IRUSR | stat.S_IWUSR
 
@@ -69,25 +70,23 @@ def editing(revision: Revision | None) -> Iterator[None]:
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield the path of an empty temporary file. It takes the place of `path` only if the block succeeds."""
     target = check_destination(path)
-    temporary, old = target.with_name(f".partial-{os.urandom(6).hex()}"), _status(target)
-    try:
-        temporary.touch(_OWNER_ACCESS if old else 0o666, exist_ok=False)
-        if old:
-            mode = _take_owner(temporary, old)
-            _set_mode(temporary, mode | _OWNER_ACCESS)
-        yield temporary
-        if old:  # a power cut must not lose both the old file and the new
-            with open(temporary, "r+b") as file:
-                os.fsync(file.fileno())
-            _set_mode(temporary, mode)
-        _commit(temporary, target, path)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(temporary)):
-            error.filename = os.fspath(path)
-        raise
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
+    old = _status(target)
+    with temporary_path(target.parent, ".partial") as temporary:
+        try:
+            temporary.touch(_OWNER_ACCESS if old else 0o666, exist_ok=False)
+            if old:
+                mode = _take_owner(temporary, old)
+                _set_mode(temporary, mode | _OWNER_ACCESS)
+            yield temporary
+            if old:  # a power cut must not lose both the old file and the new
+                with open(temporary, "r+b") as file:
+                    os.fsync(file.fileno())
+                _set_mode(temporary, mode)
+            _commit(temporary, target, path)
+        except OSError as error:
+            if error.errno and error.filename in (None, str(temporary)):
+                error.filename = os.fspath(path)
+            raise
 
 
 def _set_mode(path: Path, mode: int) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 from dirigram.errors import InputError
 from dirigram.lm.checks import check_client
 from dirigram.lm.model import LanguageModel
-from dirigram.threads import Item, Result, cluster_map, parallel_map
+from dirigram.runtime.cluster import check_workers, cluster_map
+from dirigram.threads import Item, Result, parallel_map
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
@@ -20,6 +21,8 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
 def _worker_model(path: Path, identity: tuple[int, int]) -> LanguageModel:
     from dirigram.lm.loading import load_language_model
 
+    if not os.access(path, os.R_OK):
+        raise InputError(f"a Dask worker cannot read {path}; put it on shared storage, readable by the workers' user")
     model = load_language_model(path)
     if model._file is None or _identity(model._file[1]) != identity:
         raise InputError(f"{path} has changed since the model was loaded; load it again")
@@ -39,4 +42,5 @@ def model_map(
     check_client(client)
     if model._file is None:
         raise InputError("Dask workers read the model from shared storage: save it there as .dgm and load that file")
+    check_workers(client)
     return cluster_map(client, partial(_on_worker, query, model._file[0], _identity(model._file[1])), items)

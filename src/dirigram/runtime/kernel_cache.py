@@ -10,6 +10,7 @@ import itertools
 import os
 import pickle
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,17 @@ from numba.core import bytecode, caching, compiler, serialize, sigutils
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
+from dirigram.errors import InputError
 from dirigram.runtime.fingerprint import NoFingerprint, fingerprint
+from dirigram.runtime.helper_process import HelperProcess
+from dirigram.runtime.temporary import temporary_path
 
 FOLDER_BYTES = 512 << 20  # beyond this, the files that were used longest ago are removed
 _SUFFIX = ".kernel"
 _CHECKSUM_BYTES = 16
+_helper: HelperProcess | None = None
+_folders_used: set[Path] = set()
+_failures: list[str] = []
 
 
 def folders() -> list[Path]:
@@ -43,23 +50,31 @@ def _read(name: str) -> bytes | None:
         with contextlib.suppress(OSError):
             stored = (folder / name).read_bytes()
             if stored[:_CHECKSUM_BYTES] == _checksum(name, content := stored[_CHECKSUM_BYTES:]):
+                _folders_used.add(folder)
                 return content
     return None
 
 
 def _write(name: str, content: bytes) -> None:
     for folder in folders():
-        partial = folder / f"partial-{os.urandom(8).hex()}{_SUFFIX}"
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(_checksum(name, content) + content)
-            partial.replace(folder / name)
+            with temporary_path(folder, ".partial") as partial:
+                partial.write_bytes(_checksum(name, content) + content)
+                partial.replace(folder / name)
+        except OSError as error:
+            failure = f"{folder}: {error.strerror}"
+        else:
+            _folders_used.add(folder)
             return _trim(folder)
-        except OSError:
-            continue
-        finally:
-            with contextlib.suppress(OSError):
-                partial.unlink()
+    _failures.append(failure)
+
+
+def folders_used() -> list[Path]:
+    """The folders that hold this process's kernels. It is an error if one of them could not be kept."""
+    if _failures:
+        raise InputError(f"cannot keep kernels in {_failures[0]}; name another folder in NUMBA_CACHE_DIR")
+    return sorted(_folders_used)
 
 
 def _trim(folder: Path) -> None:
@@ -81,8 +96,27 @@ def _start_compiling() -> None:
 
 
 def has_compiled() -> bool:
-    """Whether this process has run the compiler, whose memory is never given back."""
+    """Whether this process has needed the compiler."""
     return _start_compiling.cache_info().currsize > 0
+
+
+def compile_in_helper_process() -> None:
+    """From now on keep the compiler, which never gives its memory back, out of this process."""
+    global _helper
+    if _helper is None and not getattr(sys, "frozen", False):  # a frozen program has no Python to start
+        _helper = HelperProcess()
+
+
+def _serialized(compiled: Any) -> bytes:
+    return serialize.dumps(compiled._replace(type_annotation="")._reduce())
+
+
+def _compile_for_parent(module: str, name: str, signature: bytes, file_name: str) -> bytes | None:
+    kernel, argument_types = getattr(import_module(module), name), pickle.loads(signature)
+    if kernel._cache._file_name(argument_types) != file_name:  # the source has changed since the parent read it
+        return None
+    kernel.compile(argument_types)
+    return _read(file_name) or _serialized(kernel.overloads[argument_types])
 
 
 class KernelCache(caching.NullCache):
@@ -94,24 +128,33 @@ class KernelCache(caching.NullCache):
     def __init__(self, kernel: Any) -> None:
         self._kernel = kernel
 
-    def _file_name(self, signature: Any) -> str | None:
-        argument_types = tuple(sigutils.normalize_signature(signature)[0])
+    def _file_name(self, argument_types: tuple[Any, ...]) -> str | None:
         try:
             digest = fingerprint(self._kernel, argument_types, self._kernel.targetctx.codegen().magic_tuple())
         except NoFingerprint:
             return None
         return f"{self._kernel.__name__.strip('<>')}-{digest}{_SUFFIX}"
 
+    def _from_helper(self, argument_types: tuple[Any, ...], file_name: str) -> bytes | None:
+        module, name = self._kernel.__module__, self._kernel.__name__
+        if _helper is None or getattr(sys.modules.get(module), name, None) is not self._kernel:
+            return None
+        return _helper.call(_compile_for_parent, module, name, serialize.dumps(argument_types), file_name)
+
     def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """The compiled kernel, or None, upon which Numba compiles it here."""
         rtsys.initialize(target_context)
-        if (name := self._file_name(signature)) and (content := _read(name)):
-            compiled = compiler.CompileResult._rebuild(target_context, *pickle.loads(content))
-            # A kernel passed as an argument is unpickled as a copy, whose type would match no call.
-            arguments = tuple(sigutils.normalize_signature(signature)[0])
-            return compiled._replace(signature=compiled.signature.replace(args=arguments))
-        _start_compiling()
-        return None
+        argument_types = tuple(sigutils.normalize_signature(signature)[0])
+        name = self._file_name(argument_types)
+        if not (content := name and _read(name)):
+            _start_compiling()
+            if not (content := name and self._from_helper(argument_types, name)):
+                return None
+        compiled = compiler.CompileResult._rebuild(target_context, *pickle.loads(content))
+        # A kernel passed as an argument is unpickled as a copy, whose type would match no call.
+        return compiled._replace(signature=compiled.signature.replace(args=argument_types))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if not compiled.library.has_dynamic_globals and (name := self._file_name(signature)):
-            _write(name, serialize.dumps(compiled._replace(type_annotation="")._reduce()))
+        argument_types = tuple(sigutils.normalize_signature(signature)[0])
+        if not compiled.library.has_dynamic_globals and (name := self._file_name(argument_types)):
+            _write(name, _serialized(compiled))

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dirigram.formats.pages import Receipt, complete_pages, write_whole_pages
 from dirigram.ngram.estimate import uniform_base
 from dirigram.ngram.ids import index_dtype
 from dirigram.ngram.smoothing.rule import Smoothing, family_bounds, log10
@@ -15,6 +17,7 @@ from dirigram.training.count import Counted, count_corpus
 from dirigram.training.shards import Plan
 from dirigram.training.smooth import Smoothed, smooth_shards, smooth_words
 from dirigram.training.store import Stored, load
+from dirigram.training.workspace import Cluster
 
 Allocate = Callable[[int, Any], Any]  # np.empty, or `ModelWriter.reserve`: what it gives takes slice assignment
 
@@ -28,9 +31,22 @@ class _Layout(NamedTuple):
     cutoffs: tuple[int, ...]
     plan: Plan
     new_ids: Stored | None  # under a unigram cut-off: how many listed words come before each word, and in all
+    on_cluster: bool  # several machines write into one file
 
 
-def _write_task(layout: _Layout, smoothed: Smoothed) -> None:
+def _write(layout: _Layout, writes: list[tuple[Any, int, np.ndarray]]) -> list[Receipt]:
+    """Put values into arrays, each from a given position. A cluster's arrays are sections of a file."""
+    receipts = []
+    for array, start, values in writes:
+        if layout.on_cluster:
+            offset = array.offset + int(start) * array.dtype.itemsize
+            receipts.append(write_whole_pages(array.path, offset, values.astype(array.dtype, copy=False)))
+        else:
+            array[start : start + len(values)] = values
+    return receipts
+
+
+def _write_task(layout: _Layout, smoothed: Smoothed) -> list[Receipt]:
     task, level, count, repeats, listed, probability, backoff = smoothed
     context, word, order, shard = level.context, level.word, task.order, task.shards[0]
     node, first_context = layout.first_node[order - 1, shard], layout.first_node[order - 2, shard]
@@ -46,13 +62,15 @@ def _write_task(layout: _Layout, smoothed: Smoothed) -> None:
             listed_contexts = np.diff(new_ids[words.start : words.stop + 1]) > 0
     if listed_contexts is not None:
         child, backoff = child[listed_contexts], backoff[listed_contexts]
-    entries, contexts = slice(node, node + len(word)), slice(first_context, first_context + len(child))
-    layout.table["word"][entries], layout.table["logp"][entries] = word, log10(probability)
-    layout.table["child"][contexts], layout.table["backoff"][contexts] = child, log10(backoff)
-    if layout.counts:
-        layout.counts["count"][entries] = count
-    if "repeats" in layout.counts:
-        layout.counts["repeats"][entries] = repeats
+    table, counts = layout.table, {"count": count, "repeats": repeats}
+    writes = [
+        (table["word"], node, word),
+        (table["logp"], node, log10(probability)),
+        (table["child"], first_context, child),
+        (table["backoff"], first_context, log10(backoff)),
+        *((array, node, counts[name]) for name, array in layout.counts.items()),
+    ]
+    return _write(layout, writes)
 
 
 def table_bytes(counted: Counted) -> int:
@@ -96,9 +114,10 @@ def assemble(
     table["word"][:size], table["logp"][:size] = np.arange(size, dtype=np.uint32), logp[listed_words]
     table["child"][contexts:] = np.array([nodes])
     stored_ids = counted.workspace.store.keep(new_ids) if counted.cutoffs[0] else None
-    layout = _Layout(table, counts, first_node, counted.cutoffs, plan, stored_ids)
-    for _ in smooth_shards(counted, smoothing, probability, partial(_write_task, layout)):
-        pass
+    layout = _Layout(
+        table, counts, first_node, counted.cutoffs, plan, stored_ids, isinstance(counted.workspace, Cluster)
+    )
+    complete_pages(chain.from_iterable(smooth_shards(counted, smoothing, probability, partial(_write_task, layout))))
     return table, counts
 
 

@@ -1,14 +1,14 @@
 """How much memory training may use, and how it is shared out."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 from dirigram.errors import InputError
+from dirigram.runtime.limits import available_memory
 
 MEGABYTE = 10**6
 RUNTIME = 190 * MEGABYTE  # Python, NumPy, Numba and the compiled kernels
-COMPILER = 180 * MEGABYTE  # what compiling in a first run leaves behind
+COMPILER = 180 * MEGABYTE  # what compiling takes in a first run
 WORD_BYTES = 160  # a word's spelling, hash slots, counts and probabilities
 THREAD_BYTES = 32 * MEGABYTE  # the least that one thread needs for a piece of text or a shard
 _COMFORT = 150 * MEGABYTE  # enough for counting and smoothing; a smaller budget sets nothing aside for the compiler
@@ -22,29 +22,6 @@ def parse_size(size: int | str) -> int:
         raise InputError(f"--memory {size!r} is not a size; write it like 500M or 4G")
     number, unit, binary = match.groups("")
     return int(float(number) * (1024 ** list(_UNITS).index(unit) if binary else _UNITS[unit]))
-
-
-def _container_room(root: Path, membership: Path) -> list[int]:
-    """The bytes left under each control group's limit above this process. File cache does not count as used."""
-    rooms = []
-    for line in membership.read_text().splitlines() if membership.exists() else ():
-        _, controllers, group = line.split(":", 2)
-        if controllers not in ("", "memory"):
-            continue
-        limit_name, used_name = ("memory.limit_in_bytes", "total_rss") if controllers else ("memory.max", "anon")
-        path = Path(group.lstrip("/"))
-        for folder in (root / controllers / part for part in (path, *path.parents)):
-            if (folder / limit_name).exists() and (limit := (folder / limit_name).read_text().strip()) != "max":
-                usage = dict(entry.split() for entry in (folder / "memory.stat").read_text().splitlines())
-                rooms.append(int(limit) - int(usage.get(used_name, 0)))
-    return rooms
-
-
-def available_memory(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
-    """The bytes that this process can still take, on the machine and in its container."""
-    import psutil
-
-    return min([psutil.virtual_memory().available, *_container_room(root, membership)])
 
 
 class Budget(NamedTuple):

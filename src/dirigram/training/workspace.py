@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from dirigram.errors import InputError
-from dirigram.runtime.kernel_cache import has_compiled
-from dirigram.threads import Item, Result, cluster_map, parallel_map, thread_count
+from dirigram.runtime.cluster import check_workers, cluster_map
+from dirigram.runtime.kernel_cache import compile_in_helper_process, has_compiled
+from dirigram.runtime.temporary import temporary_path
+from dirigram.threads import Item, Result, parallel_map, thread_count
 from dirigram.training.budget import COMPILER, THREAD_BYTES, Budget
 from dirigram.training.store import Store
 
@@ -41,7 +43,7 @@ class Workspace:
         runs = [(threads, len(list(run))) for threads, run in groupby(fitting)]
 
         def results(rest: Iterator[Item]) -> Generator[Result, None, None]:
-            for threads, count in runs or [(self.threads, sys.maxsize)]:
+            for threads, count in runs or [(self.process_threads, sys.maxsize)]:
                 yield from self._map(step, islice(rest, count), threads)
 
         return self.running.enter_context(closing(results(iter(items))))
@@ -57,22 +59,18 @@ class Cluster(Workspace):
 
     def __init__(self, client: Any, memory: int | str | None, folder: Path) -> None:
         self.client = client
-        workers = client.nthreads()
-        if not workers:
-            raise InputError("the Dask cluster has no workers; start some, or wait with client.wait_for_workers(1)")
-        blind = [worker for worker, sees in client.run(os.path.isdir, str(folder)).items() if not sees]
-        if blind:
-            raise InputError(f"the worker {blind[0]} cannot see {folder.parent}; name shared storage with --temp-dir")
-        self._worker_threads = list(workers.values())
+        check_workers(client, folder)
+        self._worker_threads = list(client.nthreads().values())
         budget = min(client.run(_worker_budget).values()) if memory is None else Budget.of(memory)
         super().__init__(budget, folder)
 
     def make_room(self, words: int) -> None:
         self.working_bytes = sum(self.budget.share(words, has_compiled()))
-        self.threads, self.process_threads = sum(self._worker_threads), max(self._worker_threads)
+        self.process_threads = max(1, min(max(self._worker_threads), self.working_bytes // THREAD_BYTES))
+        self.threads = sum(min(threads, self.process_threads) for threads in self._worker_threads)
 
     def _map(self, step: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-        return cluster_map(self.client, step, items)
+        return cluster_map(self.client, step, items, at_once=threads)
 
 
 def _worker_budget(dask_worker: Any) -> Budget:
@@ -87,8 +85,10 @@ def open_workspace(
     """On leaving, for any reason, steps are stopped and then temporary files are removed."""
     if temp_dir is not None and not os.path.isdir(temp_dir):
         raise InputError(f"--temp-dir {temp_dir} is not a folder")
-    with tempfile.TemporaryDirectory(prefix="dirigram-", dir=temp_dir, ignore_cleanup_errors=True) as name:
-        folder = Path(name).absolute()
+    if memory is not None:
+        compile_in_helper_process()
+    with temporary_path(Path(temp_dir or tempfile.gettempdir()).absolute()) as folder:
+        folder.mkdir(0o700)
         workspace = Workspace(Budget.of(memory), folder) if client is None else Cluster(client, memory, folder)
         with workspace.running:
             yield workspace
