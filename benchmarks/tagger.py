@@ -100,7 +100,7 @@ def main():
             seconds[label] = training, tagging
             row(label, f"{accuracy:.2%}", f"{unseen:.2%}", f"{sum(map(len, gold)) / tagging:,.0f}", duration(training))
         header("Job", "TnT", "dirigram", "Ratio", "Target")
-        for job, *times in zip(("training", "tagging"), seconds["NLTK TnT"], seconds["dirigram"], (1, 10), strict=True):
+        for job, *times in zip(("training", "tagging"), seconds["NLTK TnT"], seconds["dirigram"], (1, 12), strict=True):
             compare(f"{name}, {job}", *times)
         header("Command", "Time", "Peak memory")
         model = SCRATCH / "tagger.dgm"

@@ -4,142 +4,104 @@ A state is a pair of candidates, for the previous token and this one. Sentences 
 around each. Scores are plain probabilities, rescaled at every token, so the inner loops take no logarithms.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel, prefetch
-from dirigram.tagging.interpolation import UNLISTED, expect, extend, interpolate
+from dirigram.jit import inlined, kernel, prefetch, select
+from dirigram.tagging.factors import Factors
+from dirigram.tagging.tag_trie import child
 
-
-class Factors(NamedTuple):
-    """The model, with its tables in interpolated form. Tags and words are ids of the engine."""
-
-    transitions: np.ndarray  # P(tag | second last tag, last word, last tag)
-    emissions: np.ndarray  # P(word | last word, last tag, tag)
-    cases: np.ndarray  # [last case, tag, case]
-    boundary: int  # the tag, and the word, of the token between sentences
+_ONE: Any = np.uint64(1)  # an unsigned index needs no test for counting from the end
+_TWO: Any = np.uint64(2)
 
 
 class Lattice(NamedTuple):
-    """Tokens with their candidate tags."""
+    """The `Candidates` of each token, and the number of its word and the one before among the `Bigrams`."""
 
     word: np.ndarray
     case: np.ndarray
-    width: np.ndarray  # the number of candidates
-    tags: np.ndarray  # [token, candidate], likeliest first
-    likelihood: np.ndarray  # [token, candidate]: P(word | tag), for an unseen word up to a factor
-
-    def take(self, tokens: np.ndarray) -> "Lattice":
-        return Lattice(*(array.take(tokens, axis=0, mode="clip") for array in self))
-
-
-@kernel
-def choose_candidates(scores: np.ndarray, cutoff: float, width: np.ndarray, best: np.ndarray) -> None:
-    """Fill each row of `best` with the tags of highest score that reach `cutoff` times the highest of all."""
-    for row in range(len(scores)):
-        top = 0.0
-        for score in scores[row]:
-            top = max(top, score)
-        count = 0
-        for tag in range(scores.shape[1]):
-            score = scores[row, tag]
-            if score < cutoff * top:
-                continue
-            place = count
-            while place > 0 and score > scores[row, best[row, place - 1]]:
-                if place < best.shape[1]:
-                    best[row, place] = best[row, place - 1]
-                place -= 1
-            if place < best.shape[1]:
-                best[row, place] = tag
-                count = min(count + 1, best.shape[1])
-        width[row] = count
+    width: np.ndarray
+    tags: np.ndarray
+    likelihood: np.ndarray
+    bigram: np.ndarray
 
 
 class _Work(NamedTuple):
-    scores: np.ndarray  # [a, b]: the best path to each state of the last token, or 0 if it is dropped
+    scores: np.ndarray  # [a, b]: the best path to each state of the last token, over the best of them
     following: np.ndarray  # [b, c]: the same for this token
     step: np.ndarray  # [a, b, c]: P(this token and its candidate c | candidates a and b of the two before)
-    entries: np.ndarray  # by c: the entry of the tag and the word
-    contexts: np.ndarray  # by a: the entry of the transition's whole context
+    live: np.ndarray  # the a of the states that are not dropped, for one b
+    far_tags: np.ndarray  # their tags
+    far_weights: np.ndarray  # the weights of the transition's whole context with them
 
 
 def _work(most: int) -> _Work:
     scores, following = np.zeros((2, most, most))
-    return _Work(scores, following, np.zeros((most, most, most)), *np.zeros((2, most), np.int64))
+    live, far_tags = np.zeros((2, most), np.uint64)
+    return _Work(scores, following, np.zeros((most, most, most)), live, far_tags, np.zeros(most))
 
 
 @inlined
-def _emission(model: Factors, lattice: Lattice, this: int, last_tag: int, c: int, entry: int) -> float:
-    """P(word and case | last word and its case, last tag, tag), given the entry of the tag and the word."""
-    table, tag, last_word = model.emissions, lattice.tags[this, c], lattice.word[this - 1]
+def _emission(
+    model: Factors, lattice: Lattice, this: int, c: int, last_tag: int, weights: tuple[float, float]
+) -> float:
+    """P(word and case | last word and its case, last tag, tag), given the weights of its two longer contexts."""
+    tag, words, bigrams = lattice.tags[this, c], model.words, model.bigrams
+    probability = words[child(words, child(words, lattice.word[this], tag), last_tag)].share
+    probability += weights[0] * np.float64(lattice.likelihood[this, c])
+    share = bigrams[child(bigrams, child(bigrams, lattice.bigram[this], tag), last_tag)].share
     if tag == model.boundary:
         return 1.0
-    entry, context = extend(table, entry, last_tag), extend(table, tag, last_tag)
-    probability = interpolate(table, entry, context, np.float64(lattice.likelihood[this, c]))
-    context = extend(table, context, last_word)
-    if context != UNLISTED:
-        probability = interpolate(table, extend(table, entry, last_word), context, probability)
-    return probability * model.cases[lattice.case[this - 1], tag, lattice.case[this]]
+    return (share + weights[1] * probability) * model.cases[lattice.case[this - _ONE], tag, lattice.case[this]]
 
 
 @inlined
-def _advance(model: Factors, lattice: Lattice, this: int, beam: float, work: _Work, back: np.ndarray) -> float:
-    """Fill `step` for the live states, `following`, and `back` with the best a for each b and c. Returns the top score.
+def _advance(model: Factors, lattice: Lattice, this: int, least: float, work: _Work, back: np.ndarray) -> float:
+    """Fill `step`, `following`, and `back` with the best a for each b and c. Returns the top score.
 
-    Look-ups are what costs, so each is made in the outermost loop that can make it.
+    Only the states with a score above `least` are extended. Mispredicted branches are what costs, so there are few.
     """
-    table, tags, last, second_last = model.transitions, lattice.tags, this - 1, max(this - 2, 0)
+    tags, after_word, far_contexts = model.tags, model.after_word, model.far_contexts
+    last, second_last = this - _ONE, max(this, _TWO) - _TWO
     last_word, width, top = lattice.word[last], lattice.width[this], 0.0
-    for c in range(width):
-        work.entries[c] = extend(model.emissions, lattice.word[this], tags[this, c])
     for b in range(lattice.width[last]):
-        last_tag, reach = tags[last, b], 0.0
+        last_tag, count = lattice.tags[last, b], np.uint64(0)
+        far_context = child(far_contexts, last_word, last_tag)
         for a in range(lattice.width[second_last]):
-            reach = max(reach, work.scores[a, b])
-        for c in range(width):
-            work.following[b, c] = 0.0
-        if reach == 0:
+            # A sentence's first tag does not see the sentence before.
+            far_tag = select(last_tag == model.boundary, last_tag, lattice.tags[second_last, a])
+            work.live[count], work.far_tags[count] = a, far_tag
+            work.far_weights[count] = far_contexts[child(far_contexts, far_context, far_tag)].weight
+            count += np.uint64(work.scores[a, b] > least)
+        if not count:
+            for c in range(width):
+                work.following[b, c] = 0.0
             continue
-        context = extend(table, last_tag, last_word)
-        for a in range(lattice.width[second_last]):
-            if work.scores[a, b] > 0:
-                work.contexts[a] = extend(table, context, _far_tag(model, last_tag, tags[second_last, a]))
+        context = child(after_word, last_word, last_tag)
         for c in range(width):
-            emission = _emission(model, lattice, this, last_tag, c, work.entries[c])
-            if reach * emission <= beam * top:
-                continue
-            entry = extend(table, tags[this, c], last_tag)
-            shorter = interpolate(table, entry, last_tag, np.float64(table[tags[this, c]].share))
-            entry = extend(table, entry, last_word) if context != UNLISTED else UNLISTED
-            shorter = interpolate(table, entry, context, shorter)
-            for a in range(lattice.width[second_last]):
-                if work.scores[a, b] > 0:
-                    far = _far_tag(model, last_tag, tags[second_last, a])
-                    longest = extend(table, entry, far) if work.contexts[a] != UNLISTED else UNLISTED
-                    work.step[a, b, c] = emission * interpolate(table, longest, work.contexts[a], shorter)
-                    score = work.scores[a, b] * work.step[a, b, c]
-                    if score > work.following[b, c]:
-                        work.following[b, c], back[b * width + c] = score, a
-            top = max(top, work.following[b, c])
+            tag = lattice.tags[this, c]
+            pair, event = tags[child(tags, last_tag, tag)], child(after_word, context, tag)
+            emission = _emission(model, lattice, this, c, last_tag, (pair.weight, after_word[event].weight))
+            shorter = pair.share + tags[last_tag].weight * np.float64(tags[tag].share)
+            shorter = after_word[event].share + after_word[context].weight * shorter
+            best, best_a = 0.0, np.uint64(0)
+            for state in range(count):
+                a, share = work.live[state], after_word[child(after_word, event, work.far_tags[state])].share
+                work.step[a, b, c] = step = emission * (share + work.far_weights[state] * shorter)
+                score = work.scores[a, b] * step
+                best_a, best = select(score > best, a, best_a), max(best, score)
+            work.following[b, c], back[np.uint64(b * width + c)], top = best, best_a, max(top, best)
     return top
 
 
 @inlined
-def _far_tag(model: Factors, last_tag: int, second_last_tag: int) -> int:
-    """A sentence's first tag does not see the sentence before."""
-    return last_tag if last_tag == model.boundary else second_last_tag
-
-
-@inlined
-def _look_ahead(model: Factors, lattice: Lattice, token: int) -> None:
-    """Start loading a later token's first entries, since cache misses take most of the time."""
-    word = lattice.word[token]
-    prefetch(model.emissions, word)
-    for c in range(lattice.width[token]):
-        expect(model.emissions, word, lattice.tags[token, c])
-        expect(model.transitions, lattice.tags[token, c], word)
+def _look_ahead(nodes: np.ndarray, roots: np.ndarray, this: int) -> None:
+    """Start loading a later token's root, and the first children of a nearer one's."""
+    prefetch(nodes, roots[min(this + np.uint64(6), np.uint64(len(roots) - 1))])
+    base = nodes[roots[min(this + np.uint64(3), np.uint64(len(roots) - 1))]].base
+    for offset in range(4, 20, 4):
+        prefetch(nodes, base + offset)
 
 
 @kernel(_nrt=False)
@@ -148,32 +110,36 @@ def _forward(
 ) -> None:
     """Viterbi's forward pass over some tokens. `back` takes their pointers, one token after another."""
     used = 0
-    for this in range(start, stop):
-        _look_ahead(model, lattice, min(this + 2, stop - 1))
-        top = _advance(model, lattice, this, beam, work, back[used:])
-        scale = 1 / top
-        for b in range(lattice.width[this - 1]):
+    for this in range(np.uint64(start), np.uint64(stop)):
+        _look_ahead(model.words, lattice.word, this)
+        _look_ahead(model.after_word, lattice.word, this)
+        _look_ahead(model.far_contexts, lattice.word, this)
+        _look_ahead(model.bigrams, lattice.bigram, this)
+        scale = 1 / _advance(model, lattice, this, beam, work, back[used:])
+        for b in range(lattice.width[this - _ONE]):
             for c in range(lattice.width[this]):
-                work.scores[b, c] = work.following[b, c] * scale if work.following[b, c] > beam * top else 0.0
-        used += lattice.width[this - 1] * lattice.width[this]
+                work.scores[b, c] = work.following[b, c] * scale
+        used += lattice.width[this - _ONE] * lattice.width[this]
 
 
 @kernel(_nrt=False)
-def _trace_back(lattice: Lattice, b: int, back: np.ndarray, path: np.ndarray) -> None:
-    c, used = 0, len(back)
+def _viterbi(model: Factors, lattice: Lattice, beam: float, work: _Work, back: np.ndarray, path: np.ndarray) -> None:
+    work.scores[0, 0] = 1
+    _forward(model, lattice, 1, len(path), beam, work, back)
+    b, c, used = np.int64(0), np.int64(0), len(back)
+    for last in range(lattice.width[-2]):
+        b = np.int64(last) if work.scores[last, 0] > work.scores[b, 0] else b
     for this in range(len(path) - 1, 0, -1):
         path[this] = lattice.tags[this, c]
         used -= lattice.width[this - 1] * lattice.width[this]
-        b, c = int(back[used + b * lattice.width[this] + c]), b
+        b, c = np.int64(back[used + b * lattice.width[this] + c]), b
 
 
 def best_tags(model: Factors, lattice: Lattice, beam: float) -> np.ndarray:
     """Each token's tag on the best path. States below `beam` times the best one's probability are dropped."""
     width, work = lattice.width, _work(lattice.tags.shape[1])
-    back, path = np.zeros(int(width[1:] @ width[:-1]), np.uint8), np.full(len(width), model.boundary)
-    work.scores[0, 0] = 1
-    _forward(model, lattice, 1, len(width), beam, work, back)
-    _trace_back(lattice, int(work.scores[: width[-2], 0].argmax()), back, path)
+    back, path = np.empty(int(width[1:] @ width[:-1]), np.uint8), np.full(len(width), model.boundary)
+    _viterbi(model, lattice, beam, work, back, path)
     return path
 
 

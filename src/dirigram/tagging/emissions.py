@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import islice, repeat
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from dirigram.jit import kernel
 from dirigram.spelling import TagSpellings
 from dirigram.tagging.conditionals import FIRST_ID, UNK, Table, listings, pitman_yor, stored_table
 
@@ -23,6 +24,26 @@ def number_strings(strings: Sequence[str]) -> tuple[list[str], np.ndarray]:
     distinct = list(dict.fromkeys(strings))
     places = dict(zip(distinct, range(len(distinct)), strict=True))
     return distinct, np.fromiter(map(places.__getitem__, strings), np.int64, len(strings))
+
+
+class SeenTags(NamedTuple):
+    """The tags that each word was seen with. P(word | tag) = share + new_word_share · P(spelling | tag)."""
+
+    starts: np.ndarray  # a word's pairs are starts[word] : starts[word + 1]
+    tags: np.ndarray
+    log_shares: np.ndarray
+    counts: np.ndarray
+    log_new_word_share: np.ndarray  # by tag
+
+
+@kernel(_nrt=False)
+def _add_seen(seen: SeenTags, words: np.ndarray, logp: np.ndarray) -> None:
+    """Turn `logp[word, tag]` from log P(spelling | tag) into log P(word | tag)."""
+    for row, word in enumerate(words):
+        for tag in range(logp.shape[1]):
+            logp[row, tag] += seen.log_new_word_share[tag]
+        for pair in range(seen.starts[word], seen.starts[word + 1]):
+            logp[row, seen.tags[pair]] = np.logaddexp(logp[row, seen.tags[pair]], seen.log_shares[pair])
 
 
 class Emissions:
@@ -43,8 +64,14 @@ class Emissions:
         self.new_word_share = unigrams.weight[FIRST_TAG : FIRST_TAG + self.tag_count]
         self.types = np.bincount(self._tags, minlength=self.tag_count)
         self.tokens = np.bincount(self._tags, pair_counts, self.tag_count)
-        self._by_word = np.argsort(self._words, kind="stable")
-        self._starts = np.searchsorted(self._words[self._by_word], np.arange(table.vocabulary_size + 1))
+        by_word = np.argsort(self._words, kind="stable")
+        self.seen = SeenTags(
+            np.searchsorted(self._words[by_word], np.arange(table.vocabulary_size + 1)),
+            self._tags[by_word],
+            np.log(self._shares[by_word], out=np.full(len(by_word), -np.inf), where=self._shares[by_word] > 0),
+            pair_counts[by_word].astype(np.float32),
+            np.log(self.new_word_share),
+        )
 
     @classmethod
     def train(cls, words: Sequence[str], tags: np.ndarray, tag_count: int, weights: np.ndarray | None = None) -> Self:
@@ -69,22 +96,16 @@ class Emissions:
         """The engine's id of each word; UNK for an unseen one."""
         return np.fromiter(map(self._ids.get, words, repeat(UNK)), np.int64, len(words))
 
-    def log_likelihoods(self, words: Sequence[str], ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[word, tag]: `logprob` in float64 and the training counts, for words whose `ids` are at hand."""
+    def log_likelihoods(self, words: Sequence[str], ids: np.ndarray) -> np.ndarray:
+        """`logprob` in float64, for words whose `ids` are at hand."""
         logp = self.spellings.logpmf(words)
-        logp += np.log(self.new_word_share)
-        sizes = self._starts[ids + 1] - self._starts[ids]
-        rows = np.repeat(np.arange(len(ids)), sizes)
-        pairs = self._by_word[np.arange(len(rows)) + (self._starts[ids] - np.cumsum(sizes) + sizes)[rows]]
-        cells, counts = (rows, self._tags[pairs]), np.zeros(logp.shape, np.float32)
-        with np.errstate(divide="ignore"):
-            logp[cells], counts[cells] = np.logaddexp(logp[cells], np.log(self._shares[pairs])), self.pair_counts[pairs]
-        return logp, counts
+        _add_seen(self.seen, ids, logp)
+        return logp
 
     def logprob(self, words: Sequence[str]) -> np.ndarray:
         """[word, tag]: the natural logarithm of P(word | tag), in float32. It is always finite."""
         distinct, places = number_strings(words)
-        return self.log_likelihoods(distinct, self.ids(distinct))[0].astype(np.float32)[places]
+        return self.log_likelihoods(distinct, self.ids(distinct)).astype(np.float32)[places]
 
     def sample(self, tag: int, random: np.random.Generator) -> str:
         """A word from a table of the tag's restaurant, or a newly spelled one."""

@@ -25,27 +25,22 @@ def _case(form: str) -> int:
     return UNCASED if form.lower() == form else UPPER if form.isupper() else MIXED
 
 
-def as_lines(forms: Sequence[str]) -> str:
-    """Each form with a line end after it."""
+def packed(forms: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of the forms, each with a line end, and the offset of each, as a `WordTable` takes them."""
     try:
-        text = "\n".join([*forms, ""])
+        blob = np.frombuffer("\n".join([*forms, ""]).encode(errors="surrogatepass"), np.uint8)
     except TypeError:
         token = next(form for form in forms if not isinstance(form, str))
         raise InputError(f"a word is a str, not {type(token).__name__}: {token!r:.60}") from None
-    if text.count("\n") != len(forms) or "\n\n" in text or text.startswith("\n"):
+    offsets = np.append(0, np.flatnonzero(blob == ord("\n")) + 1)
+    if len(offsets) != len(forms) + 1 or (offsets[1:] - offsets[:-1] == 1).any():
         token = next(form for form in forms if not form or "\n" in form)
         raise InputError(f"the word {token!r:.60} " + ("holds a line break" if token else "is empty"))
-    return text
-
-
-def packed(lines: str) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of the lines and the offset of each, as a `WordTable` takes them."""
-    blob = np.frombuffer(lines.encode(errors="surrogatepass"), np.uint8)
-    return blob, np.append(0, np.flatnonzero(blob == ord("\n")) + 1)
+    return blob, offsets
 
 
 def fold(forms: Sequence[str]) -> tuple[list[str], np.ndarray]:
-    """The forms in lower case with 0 for every digit, and the case of each. All are folded as one string, for speed."""
-    text = as_lines(forms).replace("İ", "I").lower()  # "İ" alone has two characters in lower case
+    """The forms in lower case with 0 for every digit, and the case of each. They must be fit to be `packed`."""
+    text = "\n".join([*forms, ""]).replace("İ", "I").lower()  # "İ" has two characters in lower case
     words = text.encode(errors="surrogatepass").translate(_ZEROS).decode(errors="surrogatepass").split("\n")
     return words[:-1], np.array([LOWER if form.islower() else _case(form) for form in forms], np.int64)

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dirigram.tagging.conditionals import UNK, Table, listings, pitman_yor, stored_table
-from dirigram.tagging.decoding import Factors, Lattice, best_tags, choose_candidates, tag_posteriors
+from dirigram.tagging.candidates import Candidates, candidates, gather
+from dirigram.tagging.conditionals import Table, listings, pitman_yor, stored_table
+from dirigram.tagging.decoding import Lattice, best_tags, tag_posteriors
 from dirigram.tagging.emissions import FIRST_TAG, Emissions, first_word_id, number_strings
-from dirigram.tagging.forms import BOUNDARY_CASE, CASES, as_lines, composed, fold, normal_form, packed
-from dirigram.tagging.interpolation import interpolated
+from dirigram.tagging.factors import Bigrams, Factors, search_form
+from dirigram.tagging.forms import BOUNDARY_CASE, CASES, composed, fold, normal_form, packed
 from dirigram.text.word_table import WordTable
 from dirigram.threads import parallel_map
 
@@ -20,11 +21,16 @@ Sentences = Sequence[Sequence[str]]
 _DISCOUNT, _CONCENTRATION = 0.8, 5.0  # of the transitions
 _TRANSITIONS = [(_DISCOUNT, _CONCENTRATION)] * 4
 _CASES = [(0.75, 1.0)] * 3
-_CANDIDATES = 8  # the most tags that a word may have
-_CUTOFF = 2e-3  # a candidate's least probability without context, relative to the best one's
 _BEAM = 3e-3
 _SMALLEST = 1e-20  # no prior leaves less than this to a tag or a case
-_CELLS = 1 << 18  # (word, tag) pairs scored at a time
+
+
+class Batch(NamedTuple):
+    """The words of some sentences, end to end."""
+
+    words: list[str]
+    places: np.ndarray  # among the training forms, or -1
+    inside: np.ndarray  # see `_inside`
 
 
 def _inside(sentences: Sentences) -> np.ndarray:
@@ -49,7 +55,7 @@ def _uniform(ids: range, size: int) -> np.ndarray:
 
 class HiddenMarkovModel:
     def __init__(self, forms: list[str], transitions: Table, emissions: Emissions, cases: np.ndarray) -> None:
-        self.forms, self._normal = forms, normal_form(forms)
+        self.forms, self.normal = forms, normal_form(forms)
         self.transitions, self.emissions, self.cases = transitions, emissions, np.array(cases, np.float32, order="C")
         self.tag_count = emissions.tag_count
         self.boundary = FIRST_TAG + self.tag_count
@@ -65,7 +71,8 @@ class HiddenMarkovModel:
     def train(cls, sentences: Sentences, tags: np.ndarray, tag_count: int) -> Self:
         """`tags` has the tag of each word of the sentences."""
         forms, places = number_strings(list(chain.from_iterable(sentences)))
-        forms, merged = number_strings(composed(as_lines(forms)).split("\n")[:-1])
+        packed(forms)  # refuses what is no word
+        forms, merged = number_strings(list(map(composed, forms)))
         places, (folded, form_cases) = merged[places], fold(forms)
         words, form_words = number_strings(folded)
         inside, boundary, first_word = _inside(sentences), FIRST_TAG + tag_count, first_word_id(tag_count)
@@ -94,69 +101,60 @@ class HiddenMarkovModel:
         return cls(forms, parts[1], parts[0], parts[2])
 
     @cached_property
-    def factors(self) -> Factors:
-        return Factors(interpolated(self.transitions), interpolated(self.emissions.table), self.cases, self.boundary)
-
-    def _lattice_of(self, forms: Sequence[str], exact: bool) -> Lattice:
-        """Tags are ranked by a word's count with them, plus about the number of tables that the prior gives it."""
-        words, cases = fold(self._normal(as_lines(forms)).split("\n")[:-1])
-        ids, most = self.emissions.ids(words), self.tag_count if exact else min(_CANDIDATES, self.tag_count)
-        customers = (self.emissions.types / self.emissions.new_word_share).astype(np.float32)
-        width, best = np.empty(len(words), np.int64), np.zeros((len(words), most), np.int32)
-        kept = np.empty(best.shape, np.float32)
-        for start in range(0, len(words), size := max(1, _CELLS // self.tag_count)):
-            part = slice(start, start + size)
-            logp, counts = self.emissions.log_likelihoods(words[part], ids[part])
-            logp -= np.where(ids[part] == UNK, logp.max(axis=1), 0)[:, None]  # a long spelling would underflow
-            likelihood = np.exp(logp.astype(np.float32))
-            choose_candidates(counts + customers * likelihood, 0.0 if exact else _CUTOFF, width[part], best[part])
-            kept[part] = np.take_along_axis(likelihood, best[part], axis=1)
-        return Lattice(ids, cases, width, best + np.int32(FIRST_TAG), kept)
+    def _factors(self) -> tuple[Factors, Bigrams]:
+        return search_form(self.transitions, self.emissions.table, self.cases, self.boundary)
 
     @cached_property
-    def _known(self) -> tuple[WordTable, Lattice]:
+    def _known(self) -> tuple[WordTable, Candidates]:
         """The training forms, ready for use. They fill the table, so later searches add nothing to it."""
-        blob, offsets = packed(as_lines(self.forms))
+        blob, offsets = packed(self.forms)
         table = WordTable(len(self.forms), len(blob))
         table.find(blob, offsets)
         if len(table) != len(self.forms):
             raise ValueError("the tagger lists a word twice")
-        return table, self._lattice_of(self.forms, exact=False)
+        return table, candidates(self.emissions, self.forms, exact=False)
 
     def prepare(self) -> None:
         """Build what decoding needs now, so that threads do not each build it."""
-        _ = self.factors, self._known
+        _ = self._factors, self._known
 
     def places(self, tokens: list[str]) -> np.ndarray:
         """Each token's place among the training forms, or -1."""
         table = self._known[0]
-        return table.find(*packed(self._normal(as_lines(tokens)))).view(np.int32)
+        return table.find(*packed(tokens)).view(np.int32)
 
-    def lattice(self, sentences: Sentences, exact: bool) -> Lattice:
-        tokens, inside = list(chain.from_iterable(sentences)), _inside(sentences)
-        if exact:
-            lattice = self._lattice_of([" ", *tokens], exact).take(np.cumsum(inside))
-        else:
-            places = self.places(tokens)
-            lattice = self._known[1].take(_spread(places, inside, 0))
-            if len(unseen := np.flatnonzero(places < 0)):
-                rows, spelled = np.flatnonzero(inside)[unseen], [tokens[place] for place in unseen.tolist()]
-                for array, values in zip(lattice, self._lattice_of(spelled, exact), strict=True):
-                    array[rows] = values
+    def batch(self, sentences: Sentences) -> Batch:
+        tokens = list(chain.from_iterable(sentences))
+        return Batch(tokens, self.places(tokens), _inside(sentences))
+
+    def usual_tags(self) -> np.ndarray:
+        """The likeliest tag of each training form, out of context."""
+        return self._known[1].tags[:, 0] - FIRST_TAG
+
+    def lattice(self, batch: Batch, exact: bool) -> Lattice:
+        tokens, places, inside = batch
+        found = Candidates.blank(len(inside), self.tag_count if exact else self._known[1].tags.shape[1])
+        if not exact:
+            gather(self._known[1], _spread(places, inside, -1), found)
+        if len(unseen := np.flatnonzero((places < 0) | exact)):
+            new = candidates(self.emissions, [self.normal(tokens[place]) for place in unseen.tolist()], exact)
+            rows = np.full(len(tokens), -1)
+            rows[unseen] = np.arange(len(unseen))
+            gather(new, _spread(rows, inside, -1), found)
         ends = np.flatnonzero(~inside)
-        lattice.word[ends] = lattice.tags[ends, 0] = self.boundary
-        lattice.case[ends], lattice.width[ends] = BOUNDARY_CASE, 1
-        return lattice
+        found.word[ends] = found.tags[ends, 0] = self.boundary
+        found.case[ends], found.width[ends] = BOUNDARY_CASE, 1
+        return Lattice(*found, self._factors[1].numbers(np.append(found.word[:1], found.word[:-1]), found.word))
 
     def best(self, lattice: Lattice, exact: bool) -> np.ndarray:
         """The tags of all the lattice's words."""
-        path = best_tags(self.factors, lattice, 0.0 if exact else _BEAM)
+        path = best_tags(self._factors[0], lattice, 0.0 if exact else _BEAM)
         return path[path != self.boundary] - FIRST_TAG
 
     def posteriors(self, words: Sequence[str], exact: bool) -> np.ndarray:
         """[word, tag]: P(tag | the whole sentence)."""
-        lattice = self.lattice([words], exact)
-        return tag_posteriors(self.factors, lattice)[1:-1, FIRST_TAG : self.boundary].copy()
+        lattice = self.lattice(self.batch([words]), exact)
+        return tag_posteriors(self._factors[0], lattice)[1:-1, FIRST_TAG : self.boundary].copy()
 
     @cached_property
     def _tag_trigrams(self) -> Table:
@@ -179,7 +177,7 @@ class HiddenMarkovModel:
             table = self._tag_trigrams
         else:
             table = self.transitions
-            context.insert(1, int(self._lattice_of([last_word], exact=False).word[0]))
+            context.insert(1, int(self.lattice(self.batch([[last_word]]), exact=False).word[1]))
         rows = np.array([[*context, tag] for tag in range(FIRST_TAG, self.boundary + 1)])
         return 10 ** table.conditional(rows).astype(np.float64)
 

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
+from itertools import accumulate, chain, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from dirigram.errors import InputError
 from dirigram.formats.conllu import TAG_COLUMNS
 from dirigram.formats.saved_model import SavedModel
 from dirigram.tagging.emissions import number_strings
-from dirigram.tagging.markov import HiddenMarkovModel
+from dirigram.tagging.markov import Batch, HiddenMarkovModel
 from dirigram.tagging.treebanks import TaggedSentences, read_treebank
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.threads import parallel_map
@@ -21,7 +22,7 @@ Sentence = str | Sequence[str]
 
 MAX_TAGS = 5000
 MAX_EXACT_TAGS = 128  # the exact search takes the cube of this in steps for each word
-_BATCH = 1 << 12  # tokens for one thread at a time
+_BATCH = 1 << 13  # tokens for one thread at a time
 _END = "</s>"
 
 
@@ -89,19 +90,34 @@ class Tagger(SavedModel):
         if exact and len(self.tags) > MAX_EXACT_TAGS:
             raise InputError(f"exact=True is for up to {MAX_EXACT_TAGS} tags, and this model has {len(self.tags):,}")
 
-    def _tag_batches(
-        self, sentences: Iterable[Sentence], exact: bool = False
-    ) -> Iterator[tuple[list[Sequence[str]], list[str]]]:
-        """Runs of sentences, each with the tags of all its words.
+    @cached_property
+    def _usual(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each training form's likeliest tag, and their pair. A new tuple for each token is slow."""
+        numbers = self._model.usual_tags()
+        return numbers, np.fromiter(
+            zip(self._model.forms, map(self.tags.__getitem__, numbers.tolist()), strict=True), object
+        )
+
+    def _pairs(self, batch: Batch, best: np.ndarray) -> list[tuple[str, str]]:
+        usual_tags, usual_pairs = self._usual
+        pairs = usual_pairs.take(batch.places).tolist()
+        others = np.flatnonzero((batch.places < 0) | (best != usual_tags.take(batch.places)))
+        for place, tag in zip(others.tolist(), best[others].tolist(), strict=True):
+            pairs[place] = batch.words[place], self.tags[tag]
+        return pairs
+
+    def _tagged(self, sentences: Iterable[Sentence], exact: bool = False) -> Iterator[list[list[tuple[str, str]]]]:
+        """Runs of tagged sentences.
 
         Only the search goes to other threads. The rest needs the GIL, and they would lose time passing it around.
         """
         self._check_exact(exact)
-        model, names = self._model, np.array(self.tags, object)
+        model = self._model
         model.prepare()
-        lattices = ((batch, model.lattice(batch, exact)) for batch in _batches(sentences))
-        for batch, best in parallel_map(lambda task: (task[0], model.best(task[1], exact)), lattices):
-            yield batch, names.take(best).tolist()
+        tasks = ((run, batch := model.batch(run), model.lattice(batch, exact)) for run in _runs(sentences))
+        for run, batch, best in parallel_map(lambda task: (*task[:2], model.best(task[2], exact)), tasks):
+            pairs = self._pairs(batch, best)
+            yield [pairs[start:end] for start, end in pairwise(accumulate(map(len, run), initial=0))]
 
     def tag(self, sentence: Sentence, *, exact: bool = False) -> list[tuple[str, str]]:
         """The likeliest tags of a sentence.
@@ -127,11 +143,7 @@ class Tagger(SavedModel):
         """
         if isinstance(sentences, str | bytes | os.PathLike):
             raise InputError("tag_sents takes many sentences; use tag for one, and `dirigram tagger tag` for a file")
-        tagged: list[list[tuple[str, str]]] = []
-        for batch, tags in self._tag_batches(sentences, exact):
-            rest = iter(tags)
-            tagged += [list(zip(words, rest)) for words in batch]  # noqa: B905, as each takes only its own tags
-        return tagged
+        return list(chain.from_iterable(self._tagged(sentences, exact)))
 
     def posteriors(self, sentence: Sentence, *, exact: bool = False) -> np.ndarray:
         """Each tag's probability for each word, given the whole sentence.
@@ -177,9 +189,9 @@ class Tagger(SavedModel):
             `accuracy`, `accuracy_unknown` on the words not seen in training, `tokens`, `unknown` and `sentences`.
         """
         sentences, expected = read_treebank(gold, self.column, encoding)
-        found = chain.from_iterable(tags for _, tags in self._tag_batches(sentences))
+        found = (tag for run in self._tagged(sentences) for pairs in run for _, tag in pairs)
         right = np.fromiter(map(str.__eq__, found, expected), bool)
-        unknown = self._model.places(list(chain.from_iterable(sentences))) < 0
+        unknown = self._model.places(list(map(self._model.normal, chain.from_iterable(sentences)))) < 0
         on_unknown = float(right[unknown].mean()) if unknown.any() else None
         return TaggerEvaluation(float(right.mean()), on_unknown, len(right), int(unknown.sum()), len(sentences))
 
@@ -208,7 +220,7 @@ def _words(sentence: Any) -> Sequence[str]:
     return list(sentence)
 
 
-def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sequence[str]]]:
+def _runs(sentences: Iterable[Sentence]) -> Iterator[list[Sequence[str]]]:
     batch, size = [], 0
     for sentence in sentences:
         batch.append(words := sentence if type(sentence) is list else _words(sentence))
