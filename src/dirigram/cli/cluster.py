@@ -1,5 +1,6 @@
 """``--scheduler``: running a command on a Dask cluster."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -23,6 +24,7 @@ def connected(address: str | None) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks of what we report in one line
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

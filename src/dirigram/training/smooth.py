@@ -94,7 +94,7 @@ def _smooth_task(
     if order < len(cutoffs):
         bounds = pairwise(accumulate((len(part.word) for part in task.parts), initial=0))
         for part, (start, stop) in zip(task.parts, bounds, strict=True):
-            sender = probability[start:stop], load(part.left), load(part.firsts), first_word
+            sender = probability[start:stop], _joined([part.left]), load(part.firsts), first_word
             messages, offsets = address_messages(*sender, plan.router())
             mail.append(Mailbag(store.keep(messages), offsets))
     return use(Smoothed(task, level, count, repeats, listed, probability, backoff)), mail
