@@ -6,9 +6,25 @@ Usage: python benchmarks/tagger.py [--split dev] [--quick]. `--quick` leaves out
 import argparse
 import random
 import time
+from functools import partial
+from statistics import median
 
 import pycrfsuite
-from harness import DIRIGRAM, SCRATCH, best_time, compare, corpus, duration, header, row, run
+from harness import (
+    DIRIGRAM,
+    SCRATCH,
+    THREADS,
+    Timing,
+    clock,
+    compare,
+    comparison_header,
+    corpus,
+    duration,
+    header,
+    interleaved,
+    row,
+    run,
+)
 from nltk.tag.perceptron import PerceptronTagger
 from nltk.tag.tnt import TnT
 
@@ -62,15 +78,13 @@ def train_crfsuite(treebank):
     return lambda sentences: [list(zip(words, tagger.tag(features(words)), strict=True)) for words in sentences]
 
 
-def measure(train, treebank, gold, repeats):
+def measure(train, treebank, gold):
     """Seconds to train and to tag a text that is new to the tagger; accuracy on all words and on unseen ones."""
-    sentences, training, first = [[word for word, _ in pairs] for pairs in gold], [], []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        tag = train(treebank)
-        tag([["."]])  # whatever a tagger builds at its first use counts as training
-        training.append(time.perf_counter() - start)
-        first.append(best_time(lambda tag=tag: tag(sentences), 1))
+    sentences, start = [[word for word, _ in pairs] for pairs in gold], time.perf_counter()
+    tag = train(treebank)
+    tag([["."]])  # whatever a tagger builds at its first use counts as training
+    training = time.perf_counter() - start
+    tagging = clock(partial(tag, sentences))
     known = {word for pairs in treebank for word, _ in pairs}
     results = [
         (found == expected, found[0] in known)
@@ -79,7 +93,7 @@ def measure(train, treebank, gold, repeats):
     ]
     unseen = [correct for correct, seen in results if not seen]
     accuracy = sum(correct for correct, _ in results) / len(results)
-    return min(training), min(first), accuracy, sum(unseen) / len(unseen)
+    return training, tagging, accuracy, sum(unseen) / len(unseen)
 
 
 def main():
@@ -87,21 +101,24 @@ def main():
     parser.add_argument("--split", default="test", choices=["dev", "test"])
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
-    taggers = {"dirigram": (train_dirigram, 5), "NLTK TnT": (train_tnt, 3)}
-    if not options.quick:
-        taggers |= {"NLTK perceptron": (train_perceptron, 1), "CRFsuite": (train_crfsuite, 1)}
+    fast = {"dirigram": train_dirigram, "NLTK TnT": train_tnt}
+    slow = {} if options.quick else {"NLTK perceptron": train_perceptron, "CRFsuite": train_crfsuite}
+    train_dirigram([[("a", "X")]])([["b"]])  # loads the kernels, as importing loads a peer's code
     for name in "en_ewt", "tr_imst":
         paths = [corpus(f"{name}/{split}.conllu") for split in ("train", options.split)]
         treebank, gold = map(read_tagged, paths)
         header(name, "Accuracy", "On unseen words", "Tokens/s", "Training")
         seconds = {}
-        for label, (train, repeats) in taggers.items():
-            training, tagging, accuracy, unseen = measure(train, treebank, gold, repeats)
-            seconds[label] = training, tagging
-            row(label, f"{accuracy:.2%}", f"{unseen:.2%}", f"{sum(map(len, gold)) / tagging:,.0f}", duration(training))
-        header("Job", "TnT", "dirigram", "Ratio", "Target")
-        for job, *times in zip(("training", "tagging"), seconds["NLTK TnT"], seconds["dirigram"], (1, 12), strict=True):
-            compare(f"{name}, {job}", *times)
+        for taggers, repeats in (fast, 7), (slow, 1):
+            jobs = (partial(measure, train, treebank, gold) for train in taggers.values())
+            for label, rounds in zip(taggers, interleaved(*jobs, repeats=repeats), strict=True):
+                training, tagging, accuracy, unseen = zip(*rounds, strict=True)
+                seconds[label], rate = (training, tagging), sum(map(len, gold)) / median(tagging)
+                row(label, f"{accuracy[0]:.2%}", f"{unseen[0]:.2%}", f"{rate:,.0f}", duration(median(training)))
+        comparison_header("TnT")
+        for place, (job, target) in enumerate([("training", 1), ("tagging", 12)]):
+            theirs, ours = Timing(seconds["NLTK TnT"][place], 1), Timing(seconds["dirigram"][place], THREADS)
+            compare(f"{name}, {job}", theirs, ours, target)
         header("Command", "Time", "Peak memory")
         model = SCRATCH / "tagger.dgm"
         for command in ("train", paths[0], "-o", model), ("tag", model, paths[1]):

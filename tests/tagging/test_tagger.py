@@ -55,7 +55,7 @@ def test_context_and_spelling_decide(tagger):
 
 def test_a_batch_is_tagged_as_its_sentences_are(tagger, sample_text):
     sentences = ["", *sample_text.read_text(encoding="utf-8").splitlines(), "", ""]
-    assert tagger.tag_sents(iter(sentences * 5)) == [tagger.tag(sentence) for sentence in sentences] * 5
+    assert tagger.tag_sents(iter(sentences * 20)) == [tagger.tag(sentence) for sentence in sentences] * 20
     assert tagger.tag_sents([]) == tagger.tag("") == []
     assert tagger.posteriors([]).shape == (0, len(tagger.tags))
 
@@ -237,6 +237,21 @@ def test_composed_and_decomposed_text_are_the_same_words(learned, given):
     for exact in False, True:
         assert tagger.tag_sents([[word] for [(word, _)] in gold], exact=exact) == gold
     assert tagger.evaluate(gold).unknown == 0
+
+
+@pytest.mark.parametrize(("command", "text"), [("tagger", treebank()), ("parser", "(S (N a) (V b))")])
+def test_training_does_not_write_over_its_treebank(tmp_path, command, text):
+    (path := tmp_path / "treebank.dgm").write_text(text)
+    assert run([command, "train", str(path), "-o", str(path)]) != 0
+    assert path.read_text() == text
+
+
+def test_tags_are_not_appended_to_their_own_text(tagger, tmp_path):
+    tagger.save(tmp_path / "m.dgm")
+    (text := tmp_path / "text").write_text("Mary\n")
+    with text.open("a") as output:
+        subprocess.run([sys.executable, "-m", "dirigram", "tagger", "tag", tmp_path / "m.dgm", text], stdout=output)
+    assert text.read_text() == "Mary\n"
 
 
 def test_next_tag_weighs_words_by_their_frequency():

@@ -10,6 +10,7 @@ from dirigram.cli import options
 from dirigram.cli.output import note, report, write
 from dirigram.errors import InputError
 from dirigram.formats.annotated import format_hint, format_of
+from dirigram.formats.overwriting import check_not_input
 
 _CHUNK_BYTES = 1 << 16  # a few seconds of work, so that trees appear as a long file is parsed
 
@@ -59,9 +60,11 @@ def parse(
     from dirigram.text.reading import file_pieces
     from dirigram.text.tokenizers import Tokenizer, get_tokenizer
 
+    check_not_input("-", [model, text])
     loaded, split = Parser.load(model), get_tokenizer(tokenizer).split
-    for piece in file_pieces(text, 0, Tokenizer(), encoding, field, _CHUNK_BYTES, eager=True):
-        if found := format_of(lines := piece.lines()):
+    for number, piece in enumerate(file_pieces(text, 0, Tokenizer(), encoding, field, _CHUNK_BYTES, eager=True)):
+        lines = piece.lines()
+        if number == 0 and (found := format_of(lines)):
             raise InputError(f"{display_name(text)} is not plain text with a sentence on each line{format_hint(found)}")
         sentences = list(map(split, lines))
         for line, words in enumerate(sentences):

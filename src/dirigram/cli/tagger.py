@@ -22,6 +22,7 @@ from dirigram.cli.output import note, report, write
 from dirigram.errors import InputError
 from dirigram.formats.annotated import CONLLU, format_hint, format_of
 from dirigram.formats.conllu import TAG_COLUMNS, Block, read_batches
+from dirigram.formats.overwriting import check_not_input
 
 if TYPE_CHECKING:
     from dirigram.tagging.tagger import Tagger
@@ -110,6 +111,7 @@ def tag(
     from dirigram.text.reading import file_pieces
     from dirigram.text.tokenizers import Tokenizer, get_tokenizer
 
+    check_not_input("-", [model, text])
     loaded, split = Tagger.load(model), get_tokenizer(tokenizer).split
     pieces = file_pieces(text, 0, Tokenizer(), encoding, field, CHUNK_BYTES, eager=True)
     runs: Iterator[list[str]] = (piece.lines() for piece in pieces)

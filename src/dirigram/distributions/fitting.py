@@ -17,7 +17,7 @@ from scipy.sparse import coo_array, issparse
 from scipy.special import digamma, logsumexp
 
 from dirigram.distributions.categorical import Categorical
-from dirigram.distributions.checks import DOUBLE_ROUNDING, as_fraction, as_whole, on_simplex, require
+from dirigram.distributions.checks import SUM_TOLERANCE, as_fraction, as_whole, on_simplex, require
 from dirigram.distributions.outcomes import Labels, split_labels
 from dirigram.distributions.rows import map_rows, row_sum
 from dirigram.distributions.special import digamma_remainder, digamma_step, divergence, trigamma
@@ -57,9 +57,11 @@ def _unrounded(rows: np.ndarray) -> tuple[np.ndarray, float]:
     fits = (places for places in DECIMALS if all(abs(x - x.round(places)).max() < 5e-8 for x in (rows[:1], rows)))
     places, total = next(fits, None), row_sum(rows)[:, None]
     limit = 0.0 if places is None else 0.5 * 10.0**-places
+    if places is None and abs(total - 1).max() <= SUM_TOLERANCE:
+        return rows, limit
     near = abs(total - 1) <= max(ROUNDED_SUM, min(limit * rows.shape[1], 0.1)) * 1.001
     is_coarse = places == DECIMALS[0] and np.allclose(rows, rows.round(1))
-    return rows / np.where(near & (abs(total - 1) > DOUBLE_ROUNDING), total, 1), 0.0 if is_coarse else limit
+    return rows / np.where(near, total, 1), 0.0 if is_coarse else limit
 
 
 def _fit_rows(rows: np.ndarray, base: Any, log: bool) -> np.ndarray:

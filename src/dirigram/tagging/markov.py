@@ -115,7 +115,7 @@ class HiddenMarkovModel:
         return table, candidates(self.emissions, self.forms, exact=False)
 
     def prepare(self) -> None:
-        """Build what decoding needs now, so that threads do not each build it."""
+        """Build what decoding needs now, which also checks the parts of a stored model."""
         _ = self._factors, self._known
 
     def places(self, tokens: list[str]) -> np.ndarray:

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, islice, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +14,12 @@ import numpy as np
 from dirigram.errors import InputError
 from dirigram.formats.conllu import TAG_COLUMNS
 from dirigram.formats.saved_model import SavedModel
+from dirigram.tagging.decoding import Lattice
 from dirigram.tagging.emissions import number_strings
-from dirigram.tagging.markov import Batch, HiddenMarkovModel
+from dirigram.tagging.markov import Batch, HiddenMarkovModel, Sentences
 from dirigram.tagging.treebanks import TaggedSentences, read_treebank
 from dirigram.text.tokenizers import Tokenizer
-from dirigram.threads import parallel_map
+from dirigram.threads import ordered_map, thread_count
 
 Sentence = str | Sequence[str]
 
@@ -109,15 +112,24 @@ class Tagger(SavedModel):
     def _tagged(self, sentences: Iterable[Sentence], exact: bool = False) -> Iterator[list[list[tuple[str, str]]]]:
         """Runs of tagged sentences.
 
-        Only the search goes to other threads. The rest needs the GIL, and they would lose time passing it around.
+        Only the search leaves this thread, as the rest needs the GIL. One more thread keeps up, unless it is `exact`.
         """
         self._check_exact(exact)
-        model = self._model
-        model.prepare()
-        tasks = ((run, batch := model.batch(run), model.lattice(batch, exact)) for run in _runs(sentences))
-        for run, batch, best in parallel_map(lambda task: (*task[:2], model.best(task[2], exact)), tasks):
-            pairs = self._pairs(batch, best)
-            yield [pairs[start:end] for start, end in pairwise(accumulate(map(len, run), initial=0))]
+        model, runs = self._model, _runs(sentences)
+        first = list(islice(runs, 2))
+        tasks = ((run, batch := model.batch(run), model.lattice(batch, exact)) for run in chain(first, runs))
+
+        def search(task: tuple[Sentences, Batch, Lattice]) -> tuple[Sentences, Batch, np.ndarray]:
+            return *task[:2], model.best(task[2], exact)
+
+        with ExitStack() as stack:
+            results: Iterator[tuple[Sentences, Batch, np.ndarray]] = map(search, tasks)
+            if len(first) > 1 and (threads := thread_count()) > 1:
+                executor = stack.enter_context(ThreadPoolExecutor(threads if exact else 1))
+                results = ordered_map(executor, search, tasks, 2 * threads)
+            for run, batch, best in results:
+                pairs = self._pairs(batch, best)
+                yield [pairs[start:end] for start, end in pairwise(accumulate(map(len, run), initial=0))]
 
     def tag(self, sentence: Sentence, *, exact: bool = False) -> list[tuple[str, str]]:
         """The likeliest tags of a sentence.
