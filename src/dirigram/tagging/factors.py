@@ -6,7 +6,6 @@ Any probability can stand in for the shortest context's, which is how each tag g
 Below, a, b and c are the tags of three tokens in a row, and v and w the words of the last two.
 """
 
-from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from dirigram.tagging.conditionals import FIRST_ID, Listing, Table, listings
 from dirigram.tagging.tag_trie import Paths, tag_trie
 from dirigram.text.word_table import WordTable
+from dirigram.threads import parallel_map
 
 
 class Factors(NamedTuple):
@@ -32,7 +32,8 @@ class Bigrams:
     """The pairs of words that were seen in a row, numbered from 1."""
 
     def __init__(self, last_words: np.ndarray, words: np.ndarray) -> None:
-        keys = np.unique(_keys(last_words, words))
+        keys = np.sort(_keys(last_words, words))
+        keys = keys[np.diff(keys, prepend=-1) > 0]
         self._table = WordTable(len(keys), keys.nbytes)
         self._find(keys)
         self.count = len(keys)
@@ -51,11 +52,11 @@ def _keys(last_words: np.ndarray, words: np.ndarray) -> np.ndarray:
 
 def search_form(transitions: Table, emissions: Table, cases: np.ndarray, boundary: int) -> tuple[Factors, Bigrams]:
     """From the tables of the events a v b c and v b c w."""
-    move, write = (dict(enumerate(listings(table), 1)) for table in (transitions, emissions))
+    move, write = parallel_map(lambda table: list(listings(table)), [transitions, emissions])
 
-    def paths(orders: dict[int, Listing], ngram: str, path: str, field: str) -> Paths:
+    def paths(orders: list[Listing], ngram: str, path: str, field: str) -> Paths:
         """One field of the n-grams that have their tags and words where `ngram` has, reordered as in `path`."""
-        listing = orders[len(ngram)]
+        listing = orders[len(ngram) - 1]
         values = getattr(listing, field)
         kept = (values != (0 if field == "share" else 1)) & (listing.rows[:, 0] >= FIRST_ID)
         for name, column in zip(ngram, listing.rows.T, strict=True):
@@ -65,14 +66,16 @@ def search_form(transitions: Table, emissions: Table, cases: np.ndarray, boundar
 
     (v, w, c, b), share, _ = paths(write, "vbcw", "vwcb", "share")
     bigrams, size, labels = Bigrams(v, w), transitions.vocabulary_size, boundary + 1
-    tags = [(move, "b", "b", "share"), (move, "b", "b", "weight"), (move, "bc", "bc", "share")]
-    after_word = [(move, "vb", "vb", "weight"), (move, "vbc", "vbc", "share"), (move, "avbc", "vbca", "share")]
-    return Factors(
-        tag_trie(labels, labels, *starmap(paths, tags), paths(write, "bc", "bc", "weight")),
-        tag_trie(size, labels, *starmap(paths, after_word), paths(write, "vbc", "vbc", "weight")),
-        tag_trie(size, labels, paths(move, "avb", "vba", "weight")),
-        tag_trie(size, labels, paths(write, "bcw", "wcb", "share")),
-        tag_trie(bigrams.count + 1, labels, ([bigrams.numbers(v, w), c, b], share, 1.0)),
-        cases,
-        boundary,
-    ), bigrams
+    tags = [paths(move, "b", "b", "share"), paths(move, "b", "b", "weight")]
+    tags += [paths(move, "bc", "bc", "share"), paths(write, "bc", "bc", "weight")]
+    after_word = [paths(move, "vb", "vb", "weight"), paths(move, "avbc", "vbca", "share")]
+    after_word += [paths(move, "vbc", "vbc", "share"), paths(write, "vbc", "vbc", "weight")]
+    tries: dict[str, tuple[int, list[Paths]]] = {
+        "tags": (labels, tags),
+        "after_word": (size, after_word),
+        "far_contexts": (size, [paths(move, "avb", "vba", "weight")]),
+        "words": (size, [paths(write, "bcw", "wcb", "share")]),
+        "bigrams": (bigrams.count + 1, [([bigrams.numbers(v, w), c, b], share, 1.0)]),
+    }
+    built = parallel_map(lambda trie: tag_trie(trie[0], labels, *trie[1]), tries.values())
+    return Factors(**dict(zip(tries, built, strict=True)), cases=cases, boundary=boundary), bigrams

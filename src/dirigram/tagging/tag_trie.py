@@ -24,7 +24,7 @@ def tag_trie(roots: int, labels: int, *groups: Paths) -> np.ndarray:
     values, start = np.empty((len(paths), 2), np.float32), 0
     for columns, share, weight in groups:
         part = slice(start, start := start + len(columns[0]))
-        paths[part, : len(columns)], values[part, 0], values[part, 1] = np.transpose(columns), share, weight
+        paths.T[: len(columns), part], values[part, 0], values[part, 1] = columns, share, weight
     order = np.argsort(np.ravel_multi_index(tuple(paths.T - _END), (roots + 1, *[labels + 1] * (depth - 1))))
     paths, values, room = paths.take(order, axis=0), values.take(order, axis=0), roots + 4 * (labels + len(paths))
     while True:
