@@ -50,8 +50,9 @@ def test_a_file_for_queries_only_is_smaller_and_scores_the_same(lm, path, tmp_pa
 def test_every_damaged_byte_and_every_truncation_is_refused_by_name(path):
     data = path.read_bytes()
     for place in range(len(data)):
-        for damaged in (data[:place], data[:place] + bytes([data[place] ^ 16]) + data[place + 1 :]):
+        for kind, damaged in enumerate((data[:place], data[:place] + bytes([data[place] ^ 16]) + data[place + 1 :])):
             path.unlink()
+            path = path.with_name(f"{place}-{kind}-model.dgm")  # on Windows, a name is taken until it is unmapped
             path.write_bytes(damaged)
             with pytest.raises(dg.InputError, match=r"model\.dgm"):
                 dg.load(path)

@@ -50,7 +50,7 @@ def test_compression_is_known_without_its_ending(tmp_path):
     assert text_size(tmp_path / "text") is None
 
 
-@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+@pytest.mark.skipif(os.name == "nt", reason="needs /dev/fd")
 def test_a_pipe_gives_its_lines_as_they_arrive():
     reader, writer = os.pipe()
     lines = read_lines(f"/dev/fd/{reader}")

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ def exit_on_signals(message: str) -> None:
     """
     numbers = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
     reader, writer = os.pipe()
-    if os.name != "nt":
+    if sys.platform != "win32":
         os.set_blocking(writer, False)
 
     def stand_still(number: int, frame: Any) -> None:

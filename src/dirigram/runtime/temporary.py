@@ -66,11 +66,10 @@ def _remove(path: Path) -> None:
 
 def _remove_file(path: Path, aside: Path) -> None:
     with suppress(OSError):
-        try:
+        if sys.platform == "win32":  # a mapped file can only be moved, and marked to go when it is unmapped
+            os.close(os.open(path.rename(_new_path(aside)), os.O_RDONLY | os.O_TEMPORARY))
+        else:
             path.unlink()
-        except PermissionError:
-            if sys.platform == "win32":  # a mapped file can only be moved, and marked to go when it is unmapped
-                os.close(os.open(path.rename(_new_path(aside)), os.O_RDONLY | os.O_TEMPORARY))
 
 
 def _is_running(process: int) -> bool:
