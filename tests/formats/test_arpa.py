@@ -1,6 +1,7 @@
 """Reading and writing ARPA files."""
 
 import gzip
+import os
 import random
 import re
 import subprocess
@@ -266,6 +267,7 @@ def test_words_of_every_length_around_a_cell(read, written):
     assert read(written(*unigram_model(words, [-1] * len(words))))[0].words[3:] == words
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no madvise")
 def test_writing_a_mapped_model_lets_its_pages_go(tmp_path):
     psutil = pytest.importorskip("psutil")
     if not hasattr(psutil.Process, "memory_maps"):

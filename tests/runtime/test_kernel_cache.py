@@ -149,5 +149,5 @@ def test_a_full_folder_loses_the_kernels_used_longest_ago(tmp_path, monkeypatch)
     (tmp_path / "notes").write_bytes(bytes(5000))
     for name, used in ("a", 2), ("b", 1), ("c", 3):
         kernel_cache._write(f"{name}.kernel", bytes(1000))
-        os.utime(tmp_path / f"{name}.kernel", (used * 1e8, 1e7))
+        os.utime(tmp_path / f"{name}.kernel", (used * 1e8, used * 1e8))
     assert sorted(os.listdir(tmp_path)) == ["a.kernel", "c.kernel", "notes"]

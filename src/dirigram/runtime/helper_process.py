@@ -33,17 +33,23 @@ class HelperProcess:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         atexit.register(self._stop)
+        if sys.platform != "win32":  # two processes on one pipe would take each other's results
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_process", None))
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """The result of `function(*arguments)`, or None if the process failed to give one."""
         for _ in range(2 if self._process else 1):  # one that was running may have left
-            with suppress(OSError, EOFError, pickle.PickleError):
+            try:
                 process = self._process = self._process or self._start()
                 assert process.stdin and process.stdout
                 process.stdin.write(pickle.dumps((function, arguments)))
                 process.stdin.flush()
                 return pickle.load(process.stdout)
-            self._stop()
+            except (OSError, EOFError, pickle.PickleError):
+                self._stop()
+            except BaseException:
+                self._stop()  # or the next call would get this one's result
+                raise
         return None
 
     def _start(self) -> subprocess.Popen[bytes]:
