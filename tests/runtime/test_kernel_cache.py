@@ -143,11 +143,12 @@ def test_a_folder_that_cannot_be_written_gives_way_to_the_next(tmp_path, monkeyp
     assert kernel_cache._read("b.kernel") is None
 
 
+@pytest.mark.skipif(os.name == "nt", reason="sets times of access, which Wine does not keep")
 def test_a_full_folder_loses_the_kernels_used_longest_ago(tmp_path, monkeypatch):
     monkeypatch.setattr(kernel_cache, "folders", lambda: [tmp_path])
     monkeypatch.setattr(kernel_cache, "FOLDER_BYTES", 2500)
     (tmp_path / "notes").write_bytes(bytes(5000))
     for name, used in ("a", 2), ("b", 1), ("c", 3):
         kernel_cache._write(f"{name}.kernel", bytes(1000))
-        os.utime(tmp_path / f"{name}.kernel", (used * 1e8, used * 1e8))
+        os.utime(tmp_path / f"{name}.kernel", (used, 0))
     assert sorted(os.listdir(tmp_path)) == ["a.kernel", "c.kernel", "notes"]
