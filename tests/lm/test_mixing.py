@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from backoff_oracle import arpa_text, is_closed, listed, logp, worst_total
+from made_up import log_lines
 
 import dirigram as dg
 from dirigram.lm.mixing import tuned_weights
@@ -82,9 +83,10 @@ def test_absurd_numbers_come_out_normalised(logp, backoff, tmp_path):
         assert worst_total(result.table) < 1e-4
 
 
-def test_tuning_finds_the_share_of_each_source(lines):
-    models = [dg.train(lines, 2), dg.train([line.upper().replace(".", "!") for line in lines], 2)]
-    text = lines[:90] + [line.upper().replace(".", "!") for line in lines[:90:3]]
+def test_tuning_finds_the_share_of_each_source():
+    lines = log_lines(700, seed=0)
+    models = [dg.train(lines[300:], 2), dg.train([line.swapcase() for line in lines[300:]], 2)]
+    text = lines[:225] + [line.swapcase() for line in lines[225:300]]
     weights = tuned_weights(models, text)
     assert weights == pytest.approx([0.75, 0.25], abs=0.04)
     assert dg.mix(models, tune=text).score(lines[0]) == pytest.approx(dg.mix(models, weights).score(lines[0]))

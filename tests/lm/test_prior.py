@@ -8,6 +8,7 @@ import pytest
 from backoff_oracle import is_closed, listed, worst_total
 
 import dirigram as dg
+from dirigram.lm import background
 from dirigram.lm import background as training
 from dirigram.ngram.editing import background_fit
 from dirigram.ngram.editing.background import FEATURES, PRESENT, ROOT_PARTS, Weights
@@ -75,28 +76,33 @@ def test_a_language_model_as_the_prior(order, options, lines, tmp_path):
 
     model = dg.train(lines[1::4], order, prior=tmp_path / "general.arpa", output=tmp_path / "both.arpa", **options)
 
-    background = dg.load(tmp_path / "general.arpa")
+    general = dg.load(tmp_path / "general.arpa")
     entries = listed(model.words, model.table)
-    assert entries.keys() == listed(alone.words, alone.table).keys() | listed(background.words, background.table).keys()
+    assert entries.keys() == listed(alone.words, alone.table).keys() | listed(general.words, general.table).keys()
     assert is_closed(entries) and worst_total(model.table) < 1e-5
     np.testing.assert_allclose(dg.load(tmp_path / "both.arpa").score_batch(test), model.score_batch(test), rtol=1e-6)
-    assert model.evaluate(test).perplexity_known < 1.03 * dg.mix([alone, background]).evaluate(test).perplexity_known
+    assert model.evaluate(test).perplexity_known < 1.03 * dg.mix([alone, general]).evaluate(test).perplexity_known
 
 
 def test_the_merged_table_gives_the_likelihood_that_was_fitted(lines, monkeypatch):
-    fitted = []
-    fit = background_fit._fit
-    monkeypatch.setattr(background_fit, "_fit", lambda sample: fitted.append((fit(sample), sample)) or fitted[-1][0])
+    fitted, fit = [], background.fit_weights
+
+    def spy(folds, usual, size, order, is_open):
+        fitted.extend([*fit(folds, usual, size, order, is_open), usual])
+        return fitted[:2]
+
+    monkeypatch.setattr(background, "fit_weights", spy)
     model = dg.train(lines[1::4], 4, "kneser-ney", prior=dg.train(lines[::2], 3), validation=lines[3::4])
-    scores = [score for line in lines[3::4] for score, _, unknown in model.full_scores(line) if not unknown]
-    assert max(background_fit._log_likelihood(*each)[0] for each in fitted) == pytest.approx(
-        sum(scores) * math.log(10), rel=1e-5
-    )
+    weights, power, usual = fitted
+    sample = background_fit._samples([usual], 4, False, True)[power]
+    expected = model.table.score(usual.held_out)[0].sum(dtype=float) * math.log(10)
+    assert background_fit._log_likelihood(weights, sample)[0] == pytest.approx(expected, rel=1e-5)
 
 
 def test_slopes_match_finite_differences():
     rng = np.random.default_rng(0)
-    sample = background_fit._Sample(rng.random((ROOT_PARTS, 9)), rng.random((2, FEATURES, 9)), rng.random((2, 2, 9)))
+    shapes = (ROOT_PARTS, 9), (2, FEATURES, 9), (2, 2, 9), 9
+    sample = background_fit._Sample(*map(rng.random, shapes))
     sample.features[:, [0, *PRESENT]] = 1
     root, gates = rng.normal(size=ROOT_PARTS), rng.normal(size=(2, 2, FEATURES))
     root_step, gate_step = rng.normal(size=root.shape), rng.normal(size=gates.shape)

@@ -95,5 +95,5 @@ def test_concentrations_are_recovered_from_draws_of_a_known_prior():
     truth = random.dirichlet(np.full(outcomes, concentration / outcomes), size)
     totals = random.integers(1, 30, size)
     count = random.multinomial(totals, truth)[np.arange(size), random.multinomial(1, truth).argmax(axis=1)]
-    fitted = fit_concentrations(count[None], totals[None], np.full(size, 1 / outcomes))
+    fitted = fit_concentrations(count[None], totals[None], np.full(size, 1 / outcomes), np.zeros(size, np.uint8))
     assert fitted == pytest.approx((concentration,), rel=0.07)

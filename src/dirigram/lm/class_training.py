@@ -5,6 +5,7 @@ that the classes had seen would overrate them. The classes are then refined, and
 """
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,16 +21,15 @@ from dirigram.ngram.clustering.traits import spelling_traits
 from dirigram.ngram.ids import BOS, UNK
 from dirigram.ngram.mixtures import classes as mixtures
 from dirigram.ngram.mixtures import recent
-from dirigram.ngram.mixtures.gate import Evidence, fit_gate
+from dirigram.ngram.mixtures.gate import Evidence, fit_gate, mix
 from dirigram.ngram.smoothing.kneser_ney import KneserNey
+from dirigram.ngram.smoothing.trust import Verdict, is_cautious, selections, trusted
 from dirigram.progress import progress
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
 from dirigram.threads import parallel_map
-from dirigram.training.budget import available_memory
 from dirigram.training.corpus import Corpus
-from dirigram.training.heldout import Fold, folds, sampled, validation_fold
-from dirigram.training.workspace import Cluster
+from dirigram.training.heldout import Fold, Seen, folds, sampled
 
 _MOST_CLASSES = 800
 _COARSENESS = 5  # fine classes for each coarse one
@@ -58,16 +58,20 @@ def _class_orders(order: int, corpus: Corpus) -> list[int]:
 
 
 def _sample_size(corpus: Corpus, most: int, token_bytes: int) -> int:
-    """Clustering and fitting work in this process's memory, so they read as much of the text as fits there."""
+    """Clustering and fitting work in this process's memory. Only a budget that the user chose makes them read less."""
     budget = corpus.workspace.budget
+    if not budget.chosen:
+        return most
     room = budget.share(corpus.vocabulary_size, compiling=True)[0]  # so that a first run agrees
-    if isinstance(corpus.workspace, Cluster):  # whose budget follows the workers' memory
-        room = min(room, available_memory() * 3 // 4)
     fixed, least = min(_FIXED_BYTES, 400 * len(corpus)), min(len(corpus), _LEAST_SAMPLE)
     missing = fixed + least * token_bytes - budget.free(corpus.vocabulary_size)  # it may take the compiler's share
     if missing > 0:
         raise budget.too_small(missing * 11 // 10, "learning classes from this text")
-    return min(most, max(least, (room - fixed) // token_bytes))
+    size = min(most, max(least, (room - fixed) // token_bytes))
+    if size < min(most, len(corpus)):
+        message = "within this memory budget, classes are learned from a sample of the text, which changes the model"
+        warnings.warn(message, stacklevel=1)
+    return size
 
 
 def corpus_neighbours(corpus: Corpus) -> Neighbours:
@@ -86,12 +90,30 @@ def _class_models(recipe: Recipe, corpus: Corpus, class_sets: np.ndarray, orders
     return models
 
 
-def _fit_gates(mixture: mixtures.ClassMixture, ids: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weights of the tables, and those with which adaptation starts."""
-    mixture.gate = fit_gate(mixture.gate, mixture.evidence(ids), scored)
+def _fit_gates(
+    mixture: mixtures.ClassMixture, ids: np.ndarray, scored: np.ndarray, flags: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of the tables, and those with which adaptation starts. `scored` and `flags` are by position."""
+    start, evidence, places = mixture.gate, mixture.evidence(ids), np.flatnonzero(scored)
+    alone = mixtures.word_table_gate(mixture.class_count)
+
+    def drawn_back(gate: np.ndarray, trust: float) -> np.ndarray:
+        return gate**trust * alone ** (1 - trust)
+
+    def judge(gate: np.ndarray, trust: float, tokens: np.ndarray) -> Verdict:
+        """Against the word table alone."""
+        part, results = evidence.select(places[tokens]), np.empty((2, 2, len(tokens)))
+        for weights, (probability, short) in zip((drawn_back(gate, trust), alone), results, strict=True):
+            mix(weights, part, 0.0, probability)
+            mix(weights, mixtures.without_long_matches(part), 0.0, short)
+        (probability, short), (baseline, usual) = results.clip(1e-300)
+        return Verdict(np.log(probability / baseline), is_cautious(short, usual))
+
+    mixture.gate = drawn_back(*trusted(flags[places], lambda tokens: fit_gate(start, evidence, places[tokens]), judge))
     start = recent.default_gate(mixture.class_count)
     evidence = Evidence.join(recent.Restaurants(start, has_classes=True).evidence(mixture.read(ids)))
-    return mixture.gate, fit_gate(start, evidence, scored)
+    *_, tokens = selections(flags[places])
+    return mixture.gate, fit_gate(start, evidence, places[tokens])
 
 
 def _pilot(recipe: Recipe, words: Vocabulary, rest: Corpus) -> BackoffModel:
@@ -105,22 +127,20 @@ def _pilot(recipe: Recipe, words: Vocabulary, rest: Corpus) -> BackoffModel:
 def train_with_classes(
     recipe: Recipe,
     corpus: Corpus,
-    validation: bytes | None = None,
+    validation: np.ndarray | None = None,
     open_vocabulary: bool = False,
     with_background: Estimate | None = None,
+    seen: Seen | None = None,
 ) -> ClassModel:
-    """`validation` is tokenised text. `with_background` stands in for the recipe when the prior is a language model."""
+    """If the prior is a language model, `with_background` stands in for the recipe and `seen` finds its text."""
     pilot_tokens = _sample_size(corpus, _PILOT_TOKENS, max(_NGRAM_BYTES * (recipe.order + 1), TOKEN_BYTES))
     backoff = (with_background or recipe.estimate)(corpus)
     words, interpolated = backoff.words, with_background is None
     to_final = words.find(recipe.words)
     whole = corpus.mapped(to_final, len(words))
-    if validation is None:
-        fold = next(folds(corpus, _HELD_OUT_TOKENS), Fold(corpus, np.empty(0, np.uint32)))
-        ids = to_final[fold.held_out]
-    else:
-        fold = Fold(corpus, validation_fold(whole, words.encode(validation), _HELD_OUT_TOKENS).held_out)
-        ids = fold.held_out
+    nothing = Fold(corpus, np.empty(0, np.uint32), np.empty(0, np.uint8))
+    fold = next(folds(corpus, _HELD_OUT_TOKENS, validation, seen, most=1), nothing)
+    ids = to_final[fold.held_out]
     part = sampled(fold.rest, pilot_tokens)
     rest = part.mapped(to_final, len(words))
     if interpolated and not recipe.fixed_vocabulary and (open_vocabulary or recipe.base is None):
@@ -138,10 +158,9 @@ def train_with_classes(
         pilot = backoff if part is corpus else (with_background or partial(_pilot, recipe, words))(part)
         tables = [model.table for model in _class_models(replace(recipe, keep_counts=False), rest, class_sets, orders)]
         gate = mixtures.default_gate(tables[0].vocabulary_size)
-        gates = _fit_gates(
-            mixtures.ClassMixture(pilot.table, tables, class_sets, gate, interpolated, open_vocabulary), ids, scored
-        )
-        del pilot, tables
+        mixture = mixtures.ClassMixture(pilot.table, tables, class_sets, gate, interpolated, open_vocabulary)
+        gates = _fit_gates(mixture, ids, scored, fold.flags)
+        del pilot, tables, mixture
         bar.update()
 
         class_sets = np.array(

@@ -10,14 +10,19 @@ from dirigram.errors import InputError
 from dirigram.lm.backoff import BackoffModel
 from dirigram.lm.checks import common_tokenizer, in_order
 from dirigram.lm.model import LanguageModel
+from dirigram.lm.options import read_validation
 from dirigram.ngram.editing.merge import Source, interpolate
 from dirigram.ngram.editing.normalising import linear
 from dirigram.ngram.ids import BOS, UNK
-from dirigram.text.reading import Piece, Text, split_text
+from dirigram.ngram.smoothing.trust import COPIED, selections
+from dirigram.text.reading import Text, split_text
 from dirigram.text.vocabulary import Vocabulary, VocabularyBuilder
-from dirigram.threads import parallel_map
+from dirigram.training.copies import copied_from_model
+from dirigram.training.heldout import excerpt, repeated
 
 _SUM_TOLERANCE = 1e-4
+_TUNING_TOKENS = 300_000
+_PRIOR_TOKENS = 10
 _TUNING_STEPS = 500
 _TUNING_TOLERANCE = 1e-6
 
@@ -45,23 +50,26 @@ def mix(
 def tuned_weights(
     models: Iterable[LanguageModel], text: Text, *, encoding: str = "utf-8", field: str = "text"
 ) -> list[float]:
-    """The weights under which a text is likeliest, by expectation maximisation, over the words that a model knows."""
+    """The weights that suit a text, by expectation maximisation over the words that a model knows.
+
+    The weights start equal, as if from a few tokens, so a short text rules no model out. Sentences that a model has
+    seen say nothing, and all but a few of them are left out.
+    """
     parts = _checked(models)
     pieces = split_text(text, common_tokenizer(parts), encoding=encoding, field=field, scored=True)
     words, sources = _sources(parts)
-
-    def likelihoods(piece: Piece) -> np.ndarray:
-        ids = words.encode(piece.read().data)
-        scores = np.compress((ids != BOS) & (ids != UNK), [source.score(ids) for source in sources], axis=1)
-        return linear(scores - scores.max(axis=0))
-
-    likelihood = np.concatenate([np.empty((len(parts), 0)), *parallel_map(likelihoods, pieces)], axis=1)
-    if not likelihood.size:
+    ids = excerpt(words.encode(read_validation(pieces)), _TUNING_TOKENS)
+    if not len(ids):
         raise InputError("the text to tune on has no sentences")
+    copied = np.logical_or.reduce([copied_from_model(source.from_union.take(ids), source.table) for source in sources])
+    scored = np.flatnonzero((ids != BOS) & (ids != UNK))
+    *_, fair = selections(COPIED * (copied | repeated(ids))[scored])
+    scores = np.array([source.score(ids)[scored[fair]] for source in sources])
+    likelihood = linear(scores - scores.max(axis=0))
     weights = np.full(len(parts), 1 / len(parts))
     for _ in range(_TUNING_STEPS):
         credit = np.einsum("mn,n->m", likelihood, 1 / np.einsum("m,mn->n", weights, likelihood))
-        weights, before = weights * credit / likelihood.shape[1], weights
+        weights, before = (weights * credit + _PRIOR_TOKENS / len(parts)) / (len(fair) + _PRIOR_TOKENS), weights
         if np.abs(weights - before).max() < _TUNING_TOLERANCE:
             break
     return weights.tolist()

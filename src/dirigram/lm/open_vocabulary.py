@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -25,20 +26,22 @@ from dirigram.training.corpus import Corpus, end_share
 _SAVED_MEASURES: dict[str, Any] = {"spelling": Spelling, "any-character": AnyCharacter, "markov-chain": MarkovChain}
 _SPELLING_ORDER = 8
 _KNOWN_SHARE = 0.01
+_ROUNDING = 1e-12
 _BATCH = 1 << 14  # words spelled at a time
 _ATTEMPTS = 100_000
 
 
-def learn_spelling(words: Vocabulary) -> Spelling:
-    """The spelling model of a vocabulary."""
-    if len(words) == len(SPECIAL_WORDS):
-        raise InputError("an open vocabulary learns spelling from the text's words, and it has none but <unk>")
-    return Spelling.train(words.words[UNK + 1 :], _SPELLING_ORDER, KneserNey())
+def learn_spelling(words: Vocabulary, kept: np.ndarray) -> Spelling:
+    """The spelling model of the words in a mask. It memorises them, so it must see no word that the model drops."""
+    spellings = list(compress(words.words[UNK + 1 :], kept[UNK + 1 :]))
+    if not spellings:
+        raise InputError("an open vocabulary learns spelling from the words that the model keeps, and it has none")
+    return Spelling.train(spellings, _SPELLING_ORDER, KneserNey())
 
 
-def default_measure(words: Vocabulary, tokenizer: Tokenizer) -> BaseMeasure:
+def default_measure(words: Vocabulary, kept: np.ndarray, tokenizer: Tokenizer) -> BaseMeasure:
     """A spelling model would waste a character model's probability on strings that are never a token."""
-    return AnyCharacter() if tokenizer.name == "chars" else learn_spelling(words)
+    return AnyCharacter() if tokenizer.name == "chars" else learn_spelling(words, kept)
 
 
 def _saved_name(measure: BaseMeasure) -> str:
@@ -68,7 +71,8 @@ def _masses(measure: BaseMeasure, words: Vocabulary) -> np.ndarray:
     """By id: each word's measure, and for `<unk>` that of all other strings."""
     masses = np.zeros(len(words))
     masses[UNK + 1 :] = np.exp(_log_measure(measure, words.words[UNK + 1 :]))
-    masses[UNK] = max(1 - math.fsum(masses), 0)
+    rest = 1 - math.fsum(masses)
+    masses[UNK] = rest if rest > _ROUNDING else 0
     return masses
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from dirigram.lm.options import (
     fix_vocabulary,
     read_validation,
 )
-from dirigram.ngram.ids import MAX_ORDER
+from dirigram.ngram.ids import MAX_ORDER, UNK
 from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.tokenizers import TokenizerSpec, get_tokenizer
 from dirigram.training.corpus import read_corpus
@@ -93,10 +94,10 @@ def train(
 
     with open_workspace(memory, temp_dir, client) as workspace:
         words, corpus = read_corpus(pieces, workspace, text_size(text))
-        if is_open and measure is None:
-            measure = opening.default_measure(words, splitter)
         if fixed is not None:
             words, corpus = fix_vocabulary(words, corpus, fixed)
+        if is_open and measure is None:
+            measure = opening.default_measure(words, corpus.counts > (thresholds or [0])[0], splitter)
         base = weights = held_out = held_out_text = None
         if frequencies:
             words, corpus, base = frequency_base(frequencies, words, corpus, fixed is not None)
@@ -110,16 +111,22 @@ def train(
                 raise InputError("the validation text has no sentences")
         rule = learn_smoothing(smoothing, corpus, order, base, concentrations, held_out)
         recipe = Recipe(words, splitter, order, rule, base, thresholds, fixed is not None, counts, weights)
-        with_background = None
+        with_background = seen = None
+        has_new_words = is_open and (base is None or base[UNK] > 0)
         if background:
             from dirigram.lm.background import BackgroundRecipe
+            from dirigram.lm.mixing import united
 
-            with_background = BackgroundRecipe(recipe, background, corpus, held_out_text, is_open).estimate
+            recipe = replace(recipe, words=united([background.words, words]))
+            corpus = corpus.mapped(recipe.words.find(words), len(recipe.words))
+            held_out = None if held_out_text is None else recipe.words.encode(held_out_text)
+            merging = BackgroundRecipe(recipe, background, corpus, held_out, is_open)
+            with_background, seen = merging.estimate, merging.seen
         model: LanguageModel
         if classes:
             from dirigram.lm.class_training import train_with_classes
 
-            model = train_with_classes(recipe, corpus, held_out_text, is_open, with_background)
+            model = train_with_classes(recipe, corpus, held_out, has_new_words, with_background, seen)
         elif with_background:
             model = with_background(corpus)
         else:

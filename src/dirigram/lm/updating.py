@@ -15,7 +15,7 @@ from dirigram.ngram.adding import add_tries
 from dirigram.ngram.clustering.exchange import extend_classes
 from dirigram.ngram.clustering.traits import spelling_traits
 from dirigram.ngram.estimate import smooth_tally, tally
-from dirigram.ngram.ids import BOS, UNK
+from dirigram.ngram.ids import BOS
 from dirigram.ngram.smoothing.kneser_ney import KneserNey
 from dirigram.ngram.table import Table
 from dirigram.spelling import Spelling
@@ -50,7 +50,7 @@ def updated(model: LanguageModel, text: Text, *, encoding: str = "utf-8", field:
         both = Corpus([], corpus.counts + _padded(old_counts, words), workspace)  # a base depends only on word counts
 
         if isinstance(measure, Spelling) and not training.fixed_vocabulary:
-            measure = learn_spelling(words.select(np.union1d(np.arange(UNK + 1), np.flatnonzero(both.counts))))
+            measure = learn_spelling(words, both.counts > 0)
         if training.frequencies is not None:
             from dirigram.lm.prior import Frequencies, frequency_base
 

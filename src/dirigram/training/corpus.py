@@ -85,10 +85,14 @@ class Corpus:
             for number in range(bisect_right(self.starts, start) - 1, bisect_right(self.starts, stop - 1)):
                 chunk, offset = self.chunks[number], self.starts[number]
                 chunks.append(chunk._replace(local_ids=chunk.local_ids[max(start - offset, 0) : stop - offset]))
-        chunks, threads = [chunk for chunk in chunks if len(chunk.local_ids)], self.workspace.threads
-        batches = [chunks[start::threads] for start in range(min(threads, len(chunks)))]
-        counts = self.workspace.map(partial(_count_words, self.vocabulary_size), batches)
-        return replace(self, chunks=chunks, counts=sum(counts, np.zeros_like(self.counts)))
+        rest = replace(self, chunks=[chunk for chunk in chunks if len(chunk.local_ids)])
+        counts = self.workspace.map(partial(_count_words, self.vocabulary_size), rest.shares())
+        return replace(rest, counts=sum(counts, np.zeros_like(self.counts)))
+
+    def shares(self) -> list[Sequence[Chunk]]:
+        """The chunks, dealt out to the threads."""
+        threads = self.workspace.threads
+        return [self.chunks[start::threads] for start in range(min(threads, len(self.chunks)))]
 
 
 def _count_words(vocabulary_size: int, chunks: Sequence[Chunk]) -> np.ndarray:

@@ -1,25 +1,27 @@
-"""Choosing text to hold out, so that it is as new to the rest as the user's next text will be.
+"""The one place that decides what is held out, for smoothings, classes, priors and updates.
 
-Blocks are contiguous, because a sentence is much like its neighbours. Their size is bounded, and depends only on the
-stream of ids.
+Held-out text should be as new to the rest as the user's next text will be. Blocks are contiguous, because a sentence is
+much like its neighbours. Their size is bounded, and depends only on the stream of ids. Each token carries flags that
+say where it came from and whether it is a copy; `trust.py` acts on them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.jit import kernel
-from dirigram.ngram.ids import BOS
+from dirigram.ngram.ids import BOS, EOS
+from dirigram.ngram.smoothing.trust import COPIED, DISTANT, GIVEN, UNKNOWN
+from dirigram.training.copies import WHOLE, copied_from_corpus, shingles
 from dirigram.training.corpus import Chunk, Corpus
-from dirigram.training.store import load
 
 _PARTS = 8  # a fold holds out one part in so many
 _BLOCK = 4000  # small texts have fewer blocks in a fold, so that each is about this long
 _LARGE = 3_000_000  # the pilot model of a longer text sees this many tokens, or a third if that is more
 _SURPLUS = 10  # see `_copied`
 _MOST_COPIES = 100_000  # taken out of one fold
+_VALIDATION_WORTH = 10  # held-out tokens of the training text that one new validation token replaces
 
 Span = tuple[int, int]
 
@@ -27,6 +29,7 @@ Span = tuple[int, int]
 class Fold(NamedTuple):
     rest: Corpus
     held_out: np.ndarray  # ids
+    flags: np.ndarray  # uint8, for each of them
 
 
 def _sentence_start(corpus: Corpus, position: int) -> int:
@@ -71,30 +74,15 @@ def _layout(corpus: Corpus, tokens: int) -> list[tuple[list[Span], list[Span]]]:
     return [(_spans(corpus, periods, at, width), _spans(corpus, periods, at, gap) if gap else []) for at in middles]
 
 
-@kernel
-def _hash_sentences(ids: np.ndarray, mapping: np.ndarray, hashes: np.ndarray, starts: np.ndarray) -> int:
-    """Each sentence's hash and start. Returns their number."""
-    count, value = 0, np.uint64(0)
-    for i in range(len(ids)):
-        word = mapping[ids[i]]
-        if word == BOS:
-            starts[count], count, value = i, count + 1, np.uint64(1)
-        value = (value ^ value >> np.uint64(29) ^ word) * np.uint64(0x9E3779B97F4A7C15)
-        hashes[np.uint64(count - 1)] = value
-    return count
-
-
-def _sentences(ids: np.ndarray, mapping: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The hashes of the sentences of `mapping[ids]`, and where they start and the last one ends."""
-    hashes, starts = np.empty(len(ids) // 2 + 1, np.uint64), np.empty(len(ids) // 2 + 2, np.int64)
-    count = _hash_sentences(ids, mapping, hashes, starts)
-    starts[count] = len(ids)
-    return hashes[:count], starts[: count + 1]
+def _sentences(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The hashes of whole sentences, and where they start and the last one ends."""
+    ends = np.flatnonzero(ids == EOS)
+    return shingles(ids, WHOLE)[ends], np.append(0, ends + 1)
 
 
 def _matches(wanted: np.ndarray, chunk: Chunk) -> np.ndarray:
     """A row (place in `wanted`, start, stop) for each sentence of the chunk whose hash is in that sorted array."""
-    hashes, starts = _sentences(load(chunk.local_ids), load(chunk.mapping))
+    hashes, starts = _sentences(chunk.ids())
     places = np.minimum(np.searchsorted(wanted, hashes), len(wanted) - 1)
     return np.column_stack([places, starts[:-1], starts[1:]])[wanted[places] == hashes]
 
@@ -142,39 +130,75 @@ def _read(corpus: Corpus, spans: Sequence[Span], tokens: int) -> np.ndarray:
     )
 
 
-def distinct_sentences(ids: np.ndarray, vocabulary_size: int) -> tuple[np.ndarray, int]:
-    """The sorted hashes of the distinct sentences, and the number of tokens in those sentences."""
-    hashes, starts = _sentences(ids, np.arange(vocabulary_size, dtype=np.uint32))
-    distinct, first = np.unique(hashes, return_index=True)
-    return distinct, int((np.diff(starts)[first] - 1).sum())
+def repeated(ids: np.ndarray) -> np.ndarray:
+    """For each position of some sentences, whether the same sentence came earlier."""
+    hashes, starts = _sentences(ids)
+    later = np.ones(len(hashes), bool)
+    later[np.unique(hashes, return_index=True)[1]] = False
+    return np.append(later.repeat(np.diff(starts)), np.zeros(len(ids) - starts[-1], bool))
 
 
-def folds(corpus: Corpus, tokens: int) -> Iterator[Fold]:
-    """Splits that hold out about `tokens` tokens in all, or all of a shorter text. There may be none."""
+def _splits(corpus: Corpus, tokens: int) -> Iterator[tuple[Corpus, np.ndarray]]:
+    """The rest and the held-out ids of each fold. Where the text was copied whole, the copies leave the rest too."""
     layout = _layout(corpus, tokens)
     blocks = [_read(corpus, spans, tokens) for spans, _ in layout]
-    held_out = np.concatenate([np.empty(0, np.uint32), *blocks])
-    if not len(held_out):
-        return
-    sentences = distinct_sentences(held_out, corpus.vocabulary_size)[0]
-    copied = sentences[_copied(corpus, sentences)]
+    sentences = np.unique(np.concatenate([_sentences(block)[0] for block in blocks]))
+    copied = sentences[_copied(corpus, sentences)] if len(sentences) else sentences
     for (spans, gaps), block in zip(layout, blocks, strict=True):
-        if not len(block):
-            continue
-        own = distinct_sentences(block, corpus.vocabulary_size)[0]
-        copies = _places(corpus, np.intersect1d(own, copied, assume_unique=True))
-        if copies is not None:
+        copies = _places(corpus, np.intersect1d(_sentences(block)[0], copied))
+        if len(block) and copies is not None:
             unseen = _union([*spans, *gaps, *copies])
             if len(corpus) - sum(stop - start for start, stop in unseen) >= len(corpus) / 10:
-                yield Fold(corpus.without(unseen), block)
+                yield corpus.without(unseen), block
 
 
-def validation_fold(corpus: Corpus, ids: np.ndarray, tokens: int) -> Fold:
-    """The whole corpus, against about `tokens` tokens from all over a validation text."""
-    if len(ids) > tokens:
-        text = Corpus.from_ids(ids, corpus.vocabulary_size)
-        ids = _read(text, _spans(text, 32, 0.5, tokens / len(ids)) or [(0, len(ids))], tokens)
-    return Fold(corpus, ids)
+def excerpt(ids: np.ndarray, tokens: int) -> np.ndarray:
+    """About `tokens` tokens from all over some sentences."""
+    if len(ids) <= tokens:
+        return ids
+    text = Corpus.from_ids(ids, int(ids.max()) + 1)
+    return _read(text, _spans(text, 32, 0.5, tokens / len(ids)) or [(0, len(ids))], tokens)
+
+
+Seen = Callable[[np.ndarray], np.ndarray]  # which positions of some sentences a background model has seen
+
+
+def _fold(rest: Corpus, ids: np.ndarray, flags: np.ndarray, seen: Seen | None) -> Fold:
+    copied = copied_from_corpus(ids, rest) | (seen(ids) if seen else False)
+    return Fold(rest, ids, (flags | COPIED * copied | UNKNOWN * (rest.counts[ids] == 0)).astype(np.uint8))
+
+
+def folds(
+    corpus: Corpus, tokens: int, validation: np.ndarray | None = None, seen: Seen | None = None, most: int = _PARTS
+) -> Iterator[Fold]:
+    """At most `most` splits that hold out about `tokens` tokens in all, or all of a shorter text. There may be none.
+
+    The ids of a `validation` text are dealt out among them. The more of it is new, the less the corpus gives, but that
+    always gives enough to check what is learned.
+    """
+    given, given_flags = np.empty(0, np.uint32), np.empty(0, np.uint8)
+    if validation is not None:
+        given = excerpt(validation, tokens * 9 // 10)
+        given_flags = _fold(corpus, given, GIVEN | COPIED * repeated(given), seen).flags & (GIVEN | COPIED)
+        new = int(np.count_nonzero(given_flags == GIVEN))
+        tokens = max(min(tokens - _VALIDATION_WORTH * new, tokens - len(given)), tokens // 10)
+    count = min(len(_layout(corpus, tokens)), most)
+    turn = np.cumsum(given == BOS) * count // (np.count_nonzero(given == BOS) + 1)
+    number = -1
+    for number, (rest, block) in zip(range(count), _splits(corpus, tokens), strict=False):
+        flags = np.concatenate([np.zeros(len(block), np.uint8), given_flags[turn == number]])
+        yield _fold(rest, np.concatenate([block, given[turn == number]]), flags, seen)
+    if (turn > number).any():
+        yield _fold(corpus, given[turn > number], given_flags[turn > number], seen)
+
+
+def distant_folds(corpus: Corpus, tokens: int, seen: Seen | None = None) -> Iterator[Fold]:
+    """The first third of the text against the last, and the other way round. They share less than neighbours do."""
+    first, last = (_sentence_start(corpus, len(corpus) * third // 3) for third in (1, 2))
+    if 0 < first <= last < len(corpus):
+        for unseen, (start, stop) in ((first, len(corpus)), (last, len(corpus))), ((0, last), (0, first)):
+            ids = excerpt(corpus.ids(start, stop), tokens // 2)
+            yield _fold(corpus.without([unseen]), ids, np.full(len(ids), DISTANT), seen)
 
 
 def sampled(corpus: Corpus, tokens: int) -> Corpus:

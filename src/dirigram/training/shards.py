@@ -92,9 +92,8 @@ def plan_shards(corpus: Corpus, order: int) -> Plan:
     size, words = _shard_tokens(corpus, order), corpus.vocabulary_size
     cuts = [np.array([0, words << WORD_BITS])]
     if len(corpus) > size:
-        step, threads = partial(_sample_bigrams, min(_SAMPLES / size, 1)), corpus.workspace.threads
-        batches = [corpus.chunks[start::threads] for start in range(min(threads, len(corpus.chunks)))]
-        sample, stride = np.sort(np.concatenate(list(corpus.workspace.map(step, batches)))), min(_SAMPLES, size)
+        samples = corpus.workspace.map(partial(_sample_bigrams, min(_SAMPLES / size, 1)), corpus.shares())
+        sample, stride = np.sort(np.concatenate(list(samples))), min(_SAMPLES, size)
         keys = sample[stride::stride]
         frequent = np.searchsorted(sample, keys, "right") - np.searchsorted(sample, keys) > stride // 4
         first = keys >> WORD_BITS

@@ -27,11 +27,19 @@ PRESENT, ODDS = [1, 5], [2, 6]
 ROOT_PARTS = 5
 
 _LEAST_MASS = 1e-6
+_FOR_NEW_WORDS = 0.01
 
 
 class Weights(NamedTuple):
     root: np.ndarray  # [ROOT_PARTS], summing to 1
     gates: np.ndarray  # [order - 1, source, FEATURES]
+
+    def drawn_back(self, trust: float) -> "Weights":
+        """Towards the background alone, which a trust of 0 gives."""
+        gates = self.gates.copy()
+        gates[:, 0, 0] += np.log(max(trust, 1e-30))
+        gates[:, 1] = trust * gates[:, 1] + (1 - trust) * np.eye(FEATURES)[ODDS[1]]
+        return Weights(trust * self.root + (1 - trust) * np.eye(ROOT_PARTS)[1], gates)
 
 
 @dataclass(frozen=True)
@@ -43,9 +51,13 @@ class Evidence:
     tilt: np.ndarray  # a factor for each of its words
 
     @classmethod
-    def of(cls, source: Source) -> "Evidence":
+    def of(cls, source: Source, keeps_unknown: bool = False) -> "Evidence":
+        """If the source `keeps_unknown`, its `<unk>` gives little to the words that it lacks."""
         table, own = with_own_probabilities(source.table, suffix_links(source.table.trie))
         source = Source(table, source.to_union, len(source.from_union))
+        if keeps_unknown and (lacking := np.count_nonzero(source.from_union == UNK) - 1):
+            source.share[source.from_union == UNK] = np.log10(_FOR_NEW_WORDS / lacking)
+            source.share[UNK] = np.log10(1 - _FOR_NEW_WORDS)
         np.maximum(own, 0, out=own)  # a Katz model can list a word below what backing off would give it
         return cls(source, frozen(own), np.ones(source.table.vocabulary_size, np.float32))
 

@@ -59,6 +59,18 @@ def default_gate(class_count: int) -> np.ndarray:
     return gate
 
 
+def word_table_gate(class_count: int) -> np.ndarray:
+    """The gate under which the word table predicts all but alone."""
+    gate = np.ones((CLASS_ROWS + class_count, COMPONENTS))
+    gate[:BUCKETS, _UNKNOWN:] = 0.001
+    return gate
+
+
+def without_long_matches(evidence: Evidence) -> Evidence:
+    """Evidence whose "probability" is the share of the mass that does not go to n-grams of three or more words."""
+    return evidence._replace(measure=evidence.mass * (np.arange(COMPONENTS) != _LONGER))
+
+
 class ClassMixture:
     """`classes[i]` maps words to the ids of `class_tables[i]`.
 

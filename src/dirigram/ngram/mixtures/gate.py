@@ -113,9 +113,9 @@ def shares(gate: np.ndarray, evidence: Evidence) -> np.ndarray:
     return weight / (weight @ evidence.mass[-1])
 
 
-def fit_gate(start: np.ndarray, evidence: Evidence, scored: np.ndarray) -> np.ndarray:
-    """A few shuffled passes over the `scored` tokens, with falling steps. Rows that few select stay near `start`."""
-    gate, tokens = start.copy(), np.flatnonzero(scored)
+def fit_gate(start: np.ndarray, evidence: Evidence, tokens: np.ndarray) -> np.ndarray:
+    """A few shuffled passes over some of the tokens, with falling steps. Rows that few select stay near `start`."""
+    gate = start.copy()
     for number, rate in enumerate(_RATES):
         order = np.random.RandomState(number).permutation(tokens)  # the one stream that NumPy promises never to change
         for part in np.array_split(order, 64):

@@ -2,40 +2,49 @@
 
 import numpy as np
 
+from dirigram.ngram.smoothing.trust import GIVEN, Verdict, selections, trusted
+
 _PRIOR_MEAN, _PRIOR_PRECISION = np.log(5), 0.1  # of a logarithm; it decides only where the tokens say little
-_ROUNDS = 40
+_SLACK = 0.03  # nats that suiting a validation text may cost on the training text's kind
 
 
-def fit_concentrations(count: np.ndarray, total: np.ndarray, base: np.ndarray) -> tuple[float, ...]:
-    """The most probable concentrations, shortest context first.
+def fit_concentrations(count: np.ndarray, total: np.ndarray, base: np.ndarray, flags: np.ndarray) -> tuple[float, ...]:
+    """The most probable concentrations, shortest context first, as far as they can be trusted.
 
     `count[k, t]` is the count of token t in its context of k words, `total[k, t]` that context's total (0 if it was
-    never seen), and `base[t]` the token's probability under the base. Each step is Newton's on the logarithms, with
-    the curvature estimated from the tokens' slopes, and is halved until it gains.
+    never seen), and `base[t]` the token's probability under the base. The baseline is the fit to the training text's
+    own tokens, with few copies.
     """
-    logarithms = np.full(len(count), _PRIOR_MEAN)
-    best, step = -np.inf, np.zeros(len(count))
-    for _ in range(_ROUNDS):
-        trial = logarithms + step
-        likelihood, slopes = _likelihood(np.exp(trial), count, total, base)
-        posterior = likelihood - _PRIOR_PRECISION / 2 * np.sum((trial - _PRIOR_MEAN) ** 2)
-        if posterior < best:
-            step /= 2
-        else:
-            best, logarithms = posterior, trial
-            # einsum, unlike BLAS, adds in the same order on any number of threads
-            curvature = np.einsum("it,jt->ij", slopes, slopes) + _PRIOR_PRECISION * np.eye(len(count))
-            step = np.linalg.solve(curvature, slopes.sum(axis=1) - _PRIOR_PRECISION * (trial - _PRIOR_MEAN))
-            step /= max(1, np.abs(step).max() / 3)
-        if np.abs(step).max() < 0.005:
-            break
-    return tuple(float(f"{value:.4g}") for value in np.exp(logarithms))
+    from scipy.optimize import minimize
+
+    def likelihood(logarithms: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return _likelihood(np.exp(logarithms), count.take(tokens, axis=1), total.take(tokens, axis=1), base[tokens])
+
+    def fit(tokens: np.ndarray) -> np.ndarray:
+        def cost(logarithms: np.ndarray) -> tuple[float, np.ndarray]:
+            (logp, slopes), excess, scale = likelihood(logarithms, tokens), logarithms - _PRIOR_MEAN, len(tokens) + 1
+            penalty = _PRIOR_PRECISION / 2 * np.sum(excess**2)
+            return (penalty - logp.sum()) / scale, (_PRIOR_PRECISION * excess - slopes.sum(axis=1)) / scale
+
+        start = np.full(len(count), _PRIOR_MEAN)
+        return minimize(cost, start, jac=True, method="L-BFGS-B", bounds=[(-12, 20)] * len(start), tol=1e-8).x
+
+    def judge(logarithms: np.ndarray, trust: float, tokens: np.ndarray) -> Verdict:
+        drawn_back, usual = (likelihood(baseline + part * (logarithms - baseline), tokens)[0] for part in (trust, 0))
+        return Verdict(drawn_back - usual + _SLACK * (flags[tokens] & GIVEN == 0))
+
+    *_, tokens = selections(flags)
+    best = baseline = fit(tokens[flags[tokens] & GIVEN == 0])
+    if (flags[tokens] & GIVEN).any():
+        fitted = fit(tokens)
+        best = baseline + trusted(flags, lambda _: fitted, judge)[1] * (fitted - baseline)
+    return tuple(float(f"{value:.4g}") for value in np.exp(best))
 
 
 def _likelihood(
     concentration: np.ndarray, count: np.ndarray, total: np.ndarray, base: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The log likelihood, and its slope for each token by the logarithm of each concentration."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's log probability, and its slope by the logarithm of each concentration."""
     probability, slopes = np.maximum(base, 1e-100), np.empty(count.shape)
     for order, alpha in enumerate(concentration):
         backoff = alpha / (total[order].astype(np.float64) + alpha)
@@ -43,4 +52,4 @@ def _likelihood(
         slopes[:order] *= backoff
         slopes[order] = backoff * (lower - probability)
     slopes /= probability
-    return float(np.log(probability).sum()), slopes
+    return np.log(probability), slopes

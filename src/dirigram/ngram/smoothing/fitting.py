@@ -10,6 +10,7 @@ from dirigram.ngram.smoothing.evidence import RIVALS, Cases
 from dirigram.ngram.smoothing.features import GRAIN
 from dirigram.ngram.smoothing.network import TILE, UNITS, Batch, backward, forward, growth
 from dirigram.ngram.smoothing.pitman_yor import PitmanYor
+from dirigram.ngram.smoothing.trust import Verdict, is_cautious, trusted
 from dirigram.progress import progress
 
 _TOKENS = 256  # in one step
@@ -28,10 +29,60 @@ class Sample(NamedTuple):
     weight: np.ndarray  # how much it counts
 
 
-class _Learner:
+class _Rows:
+    """The rows of one kind of network for a batch of tokens."""
+
+    def __init__(self, features: np.ndarray, orders: int, rows: int) -> None:
+        self.features, self.batch = features, Batch.blank(orders, rows, features.shape[1])
+        self.sources = np.zeros((orders, rows), np.int64)  # the stored row behind each row of the batch
+
+    def outputs(self, weights: np.ndarray) -> np.ndarray:
+        _gather(self.features, self.sources, self.batch)
+        forward(weights, self.batch)
+        return self.batch.output.reshape(len(weights), -1)
+
+
+class Likelihood:
+    """The probability of held-out tokens under given networks, a batch at a time."""
+
+    def __init__(self, sample: Sample, cases: Cases) -> None:
+        self.sample, self.cases, orders = sample, cases, sample.case.shape[1]
+        self.contexts = _Rows(cases.context_features, orders, _TOKENS)
+        self.entries = _Rows(cases.rival_features, orders, _TOKENS * RIVALS)
+        self._first_rival = np.zeros(len(cases.rivals) + 1, np.int32)
+        np.cumsum(cases.rivals, out=self._first_rival[1:])
+
+    def of(self, tokens: np.ndarray, context_weights: np.ndarray, entry_weights: np.ndarray) -> np.ndarray:
+        """Each token's probability, and the back-off weight of its longest context.
+
+        It leaves the slopes of the log likelihood in the batches, for `backward`.
+        """
+        contexts, entries, first_rival = self.contexts, self.entries, self._first_rival
+        part, orders = Sample(*(column.take(tokens, axis=0) for column in self.sample)), len(context_weights)
+        _list_rows(part.case, first_rival, contexts.sources, contexts.batch.rows, entries.sources, entries.batch.rows)
+        _prefetch_cases(part.case, self.cases, first_rival)
+        outputs, result = (
+            (contexts.outputs(context_weights), entries.outputs(entry_weights)),
+            np.empty((2, len(tokens))),
+        )
+        _slopes(part, self.cases, first_rival, *outputs, np.zeros((2, orders), np.int64), np.empty((5, orders)), result)
+        return result
+
+    def under(self, rule: PitmanYor, tokens: np.ndarray) -> np.ndarray:
+        """`of` for any number of tokens."""
+        batches = np.split(tokens, range(_TOKENS, len(tokens), _TOKENS))
+        return np.concatenate([self.of(batch, rule.context_weights, rule.entry_weights) for batch in batches], axis=1)
+
+    def judge(self, rule: PitmanYor, trust: float, tokens: np.ndarray) -> Verdict:
+        """Against Kneser-Ney."""
+        (probability, backoff), (baseline, usual) = (self.under(rule.scaled(part), tokens) for part in (trust, 0))
+        return Verdict(np.log(probability / baseline), is_cautious(backoff, usual))
+
+
+class _Adam:
     """One kind of network, as the sum of weights that all orders share and of each order's own."""
 
-    def __init__(self, shape: tuple[int, ...], rows: int, random: np.random.RandomState) -> None:
+    def __init__(self, shape: tuple[int, ...], random: np.random.RandomState) -> None:
         orders, inputs = shape[0], shape[2] - 2
         self.values, self.gradient, self.mean, self.square = np.zeros((4, orders + 1, *shape[1:]), np.float32)
         self.values[-1, :-1, :-1] = random.uniform(-1.2, 1.2, (UNITS - 1, inputs + 1)) / inputs**0.5
@@ -39,22 +90,16 @@ class _Learner:
         self.rates[-1] = 1
         self.rates[:, -1, -1] = 0  # the linear unit's output weight stays 1
         self.sharing = np.ones((orders, 1, 1), np.float32)
-        self.batch = Batch.blank(orders, rows, inputs)
-        self.sources = np.zeros((orders, rows), np.int64)  # the stored row behind each row of the batch
         self._combine()
 
     def _combine(self) -> None:
         self.weights = self.values[:-1] + self.sharing * self.values[-1]
         self.weights[:, -1, -1] = 1
 
-    def predict(self, features: np.ndarray) -> None:
-        _gather(features, self.sources, self.batch)
-        forward(self.weights, self.batch)
-
-    def climb(self, step: int, rate: float) -> None:
+    def climb(self, batch: Batch, step: int, rate: float) -> None:
         gradient = self.gradient
         gradient.fill(0)
-        backward(self.weights, self.batch, gradient)
+        backward(self.weights, batch, gradient)
         np.add.reduce(gradient[:-1] * self.sharing, out=gradient[-1])
         self.mean += 0.1 * (gradient - self.mean)
         self.square += max(0.01, 1 / (step + 1)) * (gradient * gradient - self.square)
@@ -67,29 +112,32 @@ def step_count(tokens: int) -> int:
     return max(int(_STEPS * tokens**0.5) - 70, 0) if tokens >= _FEWEST_TOKENS else 0
 
 
-def fit_networks(rule: PitmanYor, sample: Sample, cases: Cases, steps: int, learn_root: bool) -> PitmanYor:
-    """`rule` with learned weights. The strength of the empty context changes only if `learn_root`."""
+def _climbed(rule: PitmanYor, likelihood: Likelihood, tokens: np.ndarray, steps: int, learn_root: bool) -> PitmanYor:
     random = np.random.RandomState(0)  # the one stream that NumPy promises never to change
-    contexts = _Learner(rule.context_weights.shape, _TOKENS, random)
-    entries = _Learner(rule.entry_weights.shape, _TOKENS * RIVALS, random)
+    contexts, entries = _Adam(rule.context_weights.shape, random), _Adam(rule.entry_weights.shape, random)
     contexts.sharing[0], contexts.rates[0] = 0, contexts.rates[-1] * learn_root
-    first_rival = np.zeros(len(cases.rivals) + 1, np.int32)
-    np.cumsum(cases.rivals, out=first_rival[1:])
-    scratch, queue = np.empty((5, len(rule.entry_weights))), np.empty(0, np.int64)
-    outputs = [learner.batch.output.reshape(len(rule.entry_weights), -1) for learner in (contexts, entries)]
+    queue = tokens[:0]
     for step in progress(range(steps), description="fitting"):
         if len(queue) < _TOKENS:
-            queue = random.permutation(len(sample.case))
-        tokens, queue = queue[:_TOKENS], queue[_TOKENS:]
-        part = Sample(*(column.take(tokens, axis=0) for column in sample))
-        _list_rows(part.case, first_rival, contexts.sources, contexts.batch.rows, entries.sources, entries.batch.rows)
-        _prefetch_cases(part.case, cases, first_rival)
-        contexts.predict(cases.context_features)
-        entries.predict(cases.rival_features)
-        _slopes(part, cases, first_rival, *outputs, np.zeros((2, len(scratch[0])), np.int64), scratch)
-        for learner in (contexts, entries):
-            learner.climb(step, _RATE * min(1, (step + 1) / 20, 1.3 * (1 - step / steps)))
+            queue = random.permutation(tokens)
+        likelihood.of(queue[:_TOKENS], contexts.weights, entries.weights)
+        queue, rate = queue[_TOKENS:], _RATE * min(1, (step + 1) / 20, 1.3 * (1 - step / steps))
+        contexts.climb(likelihood.contexts.batch, step, rate)
+        entries.climb(likelihood.entries.batch, step, rate)
     return replace(rule, entry_weights=entries.weights, context_weights=contexts.weights)
+
+
+def fit_networks(rule: PitmanYor, likelihood: Likelihood, flags: np.ndarray, steps: int, learn_root: bool) -> PitmanYor:
+    """`rule` with learned weights, as far as they can be trusted. With no `steps`, its own weights are checked.
+
+    The strength of the empty context changes only if `learn_root`.
+    """
+
+    def fit(tokens: np.ndarray) -> PitmanYor:
+        return _climbed(rule, likelihood, tokens, steps, learn_root) if steps else rule
+
+    fitted, trust = trusted(flags, fit, likelihood.judge)
+    return fitted.scaled(trust) if trust and fitted.has_learned else PitmanYor.neutral(len(rule.entry_weights))
 
 
 @kernel
@@ -149,8 +197,21 @@ def _slopes(
     entry_output: np.ndarray,
     used: np.ndarray,
     scratch: np.ndarray,
+    result: np.ndarray,
 ) -> None:
-    """Replace each network output by the slope of the log likelihood, going up the orders and then down again."""
+    """Replace each network output by the slope of the log likelihood, going up the orders and then down again.
+
+    With g = `growth`, c the context's output and e the entries' outputs at order k, and rival 0 the token's own:
+
+        b_k = odds · g(c)² / (1 + odds · g(c)²)                 the back-off weight
+        d_k = share · g(e_0) / Σ_j weight_j · g(e_j)            the token's part of what the context keeps
+        P_k = (1 − b_k) · d_k + b_k · P_(k−1)
+
+    Let s_k = ∂ log P_top / ∂P_k, which is 1 / P_top at the top and gains a factor b_k at each step down. Then
+
+        ∂/∂c   = s_k · (P_(k−1) − d_k) · 2 b_k (1 − b_k) · (log g)′(c)
+        ∂/∂e_j = s_k · (1 − b_k) · d_k · ([j = 0] − weight_j · g(e_j) / Σ weight · g(e)) · (log g)′(e_j)
+    """
     orders = sample.case.shape[1]
     backoff, direct, lower, total, context_slope = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for token in range(len(sample.case)):
@@ -167,7 +228,8 @@ def _slopes(
                 direct[top] *= growth(entry_output[top, used[1, top]])[0] / total[top]
             lower[top], probability = probability, direct[top] + backoff[top] * (probability - direct[top])
             top += 1
-        slope = sample.weight[token] / max(probability, 1e-300)
+        result[0, token], result[1, token] = max(probability, 1e-300), backoff[top - 1]
+        slope = sample.weight[token] / result[0, token]
         for order in range(top - 1, -1, -1):
             case, keeping = sample.case[token, order], slope * (1 - backoff[order])
             gain = keeping * backoff[order] * (lower[order] - direct[order])

@@ -33,6 +33,17 @@ class PitmanYor(Smoothing):
         """The rule that has learned nothing, and so agrees with Kneser-Ney."""
         return cls(neutral_weights(order, ENTRY_FEATURES), neutral_weights(order, CONTEXT_FEATURES))
 
+    @property
+    def has_learned(self) -> bool:
+        return bool(self.entry_weights.any() or self.context_weights.any())
+
+    def scaled(self, trust: float) -> Self:
+        """The rule whose networks give `trust` times these outputs."""
+        entry_weights, context_weights = self.entry_weights.copy(), self.context_weights.copy()
+        entry_weights[..., -1] *= trust
+        context_weights[..., -1] *= trust
+        return replace(self, entry_weights=entry_weights, context_weights=context_weights)
+
     def prepared(self, spectrum: np.ndarray) -> Self:
         """Weights are learned against particular discounts, so a rule that has discounts keeps them."""
         discounts = np.minimum(list(map(closed_form_discounts, spectrum)), _LARGEST_DISCOUNTS)

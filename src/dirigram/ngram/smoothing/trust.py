@@ -1,0 +1,101 @@
+"""How far to trust what was fitted to held-out tokens.
+
+Each fit has a baseline that needs no fitting: Kneser-Ney, the word model without classes, or the background alone.
+Nobody knows whether the user's next text will repeat the training text as often as that repeats itself, or resemble
+the validation text. So a fit has to match its baseline on each kind of held-out token, and is drawn back until it does.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+# The flags of a held-out token.
+COPIED = 1  # its sentence is a copy or a near copy of one that the model has seen
+GIVEN = 2  # it comes from the user's validation text, or from the new text of an update
+UNKNOWN = 4  # the model has not seen its word
+DISTANT = 8  # it is far from all that the model has seen; it checks a fit and takes no part in it
+
+_LEAST_CAUTION = 0.75
+_COPY_SHARES = 1.0, 0.25, 0.06  # of the fitted tokens, tried in turn; clean corpora stay under the last
+_MARGIN = 0.025  # nats that a fit with many copies has to gain on the other tokens
+_TOLERANCE = 0.002  # nats
+_JUDGED = 6000  # tokens of each kind
+_FEWEST = 10
+_SHRINK = 0.7
+
+Parameters = TypeVar("Parameters")
+
+
+class Verdict(NamedTuple):
+    """How a fit does on some tokens."""
+
+    gains: np.ndarray  # for each token, its natural log probability less that under the baseline
+    bounded: bool = True  # whether the fit keeps to the limits that hold whatever the tokens say
+
+
+def is_cautious(backoffs: np.ndarray, usual: np.ndarray) -> bool:
+    """Text that was seen teaches a model not to back off. So on average it may not do so much less than usual."""
+    return bool(np.log(backoffs.clip(1e-9) / usual.clip(1e-9)).sum() >= len(usual) * np.log(_LEAST_CAUTION))
+
+
+def spread(tokens: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of some tokens, evenly spaced."""
+    return tokens if len(tokens) <= count else tokens[np.arange(count) * len(tokens) // count]
+
+
+def selections(flags: np.ndarray) -> Iterator[np.ndarray]:
+    """The tokens to fit on: first with all the copies among them, then with fewer."""
+    new, copies = np.flatnonzero(flags & (COPIED | DISTANT) == 0), np.flatnonzero(flags & (COPIED | DISTANT) == COPIED)
+    counts = (int(len(new) * share / (1 - share)) if share < 1 else len(copies) for share in _COPY_SHARES)
+    for count in dict.fromkeys(min(count, len(copies)) for count in counts):
+        yield np.sort(np.concatenate([new, spread(copies, count)]))
+
+
+def _judged(flags: np.ndarray) -> np.ndarray:
+    kinds = flags & (COPIED | GIVEN | DISTANT)
+    samples = (spread(np.flatnonzero(kinds == kind), _JUDGED) for kind in np.flatnonzero(np.bincount(kinds)))
+    return np.sort(np.concatenate([np.empty(0, np.int64), *samples]))
+
+
+def _loses(gains: np.ndarray, errors: float) -> bool:
+    return len(gains) >= _FEWEST and gains.mean() + errors * gains.std() / len(gains) ** 0.5 < -_TOLERANCE
+
+
+def _is_safe(verdict: Verdict, flags: np.ndarray, copy_share: float) -> bool:
+    """Perplexity is reported with and without unknown words, so both count."""
+    for counted in np.ones(len(flags), bool), flags & UNKNOWN == 0:
+        own, copies, given, distant = (
+            verdict.gains[counted & (flags & (COPIED | GIVEN | DISTANT) == kind)]
+            for kind in (0, COPIED, GIVEN, DISTANT)
+        )
+        as_repetitive = own + copy_share * (copies.mean() - own.mean()) if len(copies) and len(own) else copies
+        if _loses(own, 0) or _loses(as_repetitive, 0) or _loses(distant, 0) or _loses(given, 3):
+            return False
+    return verdict.bounded
+
+
+def trusted(
+    flags: np.ndarray,
+    fit: Callable[[np.ndarray], Parameters],
+    judge: Callable[[Parameters, float, np.ndarray], Verdict],
+    least: float = 0.1,
+) -> tuple[Parameters, float]:
+    """Parameters, and the trust in them: 1 takes them as they are, and 0 takes the baseline.
+
+    `fit(tokens)` learns from some of the tokens. `judge(parameters, trust, tokens)` compares with the baseline.
+    """
+    judged, tried = _judged(flags), list(selections(flags))
+    is_new = flags[judged] & COPIED == 0
+    for tokens in tried:
+        parameters = fit(tokens)
+        verdict = judge(parameters, 1.0, judged)
+        if verdict.bounded and is_new.any() and verdict.gains[is_new].mean() >= _MARGIN:
+            break
+    own = flags[flags & (GIVEN | DISTANT) == 0]
+    trust, copy_share = 1.0, np.count_nonzero(own & COPIED) / max(len(own), 1)
+    while not _is_safe(verdict, flags[judged], copy_share):
+        if (trust := trust * _SHRINK) < least:
+            return parameters, 0.0
+        verdict = judge(parameters, trust, judged)
+    return parameters, trust
