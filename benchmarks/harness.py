@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from dirigram.threads import thread_count
+from dirigram.runtime.threads import thread_count
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("DIRIGRAM_DATA", ROOT.parent / "shared" / "data"))

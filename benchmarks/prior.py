@@ -10,18 +10,20 @@ import numpy as np
 from harness import best_time, corpus, duration, header, parse_options, row, text_lines
 
 import dirigram as dg
-from dirigram.lm.mixing import source_in, tuned_weights, united
-from dirigram.ngram.ids import BOS, UNK
+from dirigram.backoff.mixing import source_in, tune_weights
+from dirigram.ids import BOS, UNK
+from dirigram.text.vocabulary import united
 
 SENTENCES = 2000
 
 
 def interpolated_perplexity(models, valid, test):
     """Each token is interpolated exactly, where `dg.mix` would store a back-off approximation."""
+    models = [model.parts.backoff for model in models]
     words = united(model.words for model in models)
     ids = words.encode("\n".join(test).encode())
     scores = np.array([source_in(words, model).score(ids)[(ids != BOS) & (ids != UNK)] for model in models], float)
-    return float(np.exp(-np.log(np.dot(tuned_weights(models, valid), 10**scores)).mean()))
+    return float(np.exp(-np.log(np.dot(tune_weights(models, "\n".join(valid).encode()), 10**scores)).mean()))
 
 
 def main():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dirigram.ngram.rows import rows_of
+from dirigram.tables.rows import rows_of
 
 
 def listed(vocabulary, table):

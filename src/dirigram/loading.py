@@ -4,7 +4,8 @@ import os
 from importlib import import_module
 from typing import Any
 
-from dirigram.lm.loading import load_language_model, stored_kind
+from dirigram.lm.files import stored_kind
+from dirigram.lm.loading import load_language_model
 
 _OTHER_KINDS = {"tagger": ("dirigram.tagging.tagger", "Tagger"), "parser": ("dirigram.parsing.parser", "Parser")}
 

@@ -51,8 +51,8 @@ def test_the_jobs_reach_every_kernel_and_other_work_needs_no_more(sample_text, t
 
 def test_kernels_that_cannot_be_kept_are_an_error(cli, tmp_path, monkeypatch):
     from dirigram.cli import compile_jobs
-    from dirigram.jit import kernel
     from dirigram.runtime import kernel_cache
+    from dirigram.runtime.jit import kernel
 
     (tmp_path / "file").touch()
     monkeypatch.setattr(compile_jobs, "JOBS", [lambda folder: kernel(lambda: 1)()])

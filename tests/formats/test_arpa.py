@@ -12,11 +12,12 @@ from backoff_oracle import arpa_text, is_closed, listed, logp
 
 import dirigram as dg
 from dirigram.errors import InputError
-from dirigram.formats import arpa_sections, arpa_writer
 from dirigram.formats.arpa import read_arpa, write_arpa
-from dirigram.ngram import links
-from dirigram.ngram.rows import trie_from_rows
-from dirigram.ngram.table import Table
+from dirigram.formats.arpa import sections as arpa_sections
+from dirigram.formats.arpa import writer as arpa_writer
+from dirigram.tables import links
+from dirigram.tables.rows import trie_from_rows
+from dirigram.tables.trie import TrieTable
 from dirigram.text.vocabulary import Vocabulary
 
 CLEAN = """\\data\\
@@ -251,7 +252,7 @@ def test_a_file_without_unk_gives_it_kenlms_value(read):
 def unigram_model(words, values):
     vocabulary = Vocabulary.from_words(words)
     trie, _ = trie_from_rows([np.empty((0, 1), np.uint32)], len(vocabulary))
-    return vocabulary, Table(trie, np.float32([-99, -1, -1, *values]), np.empty(0))
+    return vocabulary, TrieTable(trie, np.float32([-99, -1, -1, *values]), np.empty(0))
 
 
 def test_numbers_come_back_exactly_from_an_eighth_up_and_are_always_finite(read, written):

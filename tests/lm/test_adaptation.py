@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import dirigram as dg
-from dirigram.ngram.ids import BOS, UNK
-from dirigram.ngram.mixtures import recent
-from dirigram.ngram.mixtures.gate import Evidence, Tokens, mix
+from dirigram.ids import BOS, UNK
+from dirigram.mixtures import cache
+from dirigram.mixtures.gate import GateInputs, Tokens, mix
 
 KINDS = {
     "plain": {},
@@ -40,7 +40,7 @@ def model(request, lines, tmp_path_factory):
 @pytest.fixture
 def short_horizon(monkeypatch):
     for name, value in {"HORIZON": 48, "KEPT": 16, "_CHUNK": 8}.items():
-        monkeypatch.setattr(recent, name, value)
+        monkeypatch.setattr(cache, name, value)
 
 
 def tokens_of(sentences):
@@ -49,16 +49,16 @@ def tokens_of(sentences):
 
 def test_counts_are_the_faded_sums_over_earlier_tokens():
     words = np.random.default_rng(0).integers(0, 7, 300)
-    evidence = Evidence.join(
-        recent.Restaurants(recent.default_gate(1), False).evidence(Tokens.of(words, np.full(300, 2.0**-7)))
+    evidence = GateInputs.join(
+        cache.CacheModel(cache.default_gate(1), False).inputs(Tokens.of(words, np.full(300, 2.0**-7)))
     )
     seated = [place for place, word in enumerate(words) if word not in (BOS, UNK)]
     for place in seated[5::7]:
         earlier = [other for other in seated if other < place]
-        for component, (order, lifetime) in enumerate(recent.NGRAM_COMPONENTS, 3):
+        for component, (order, lifetime) in enumerate(cache.NGRAM_COMPONENTS, 3):
             context = words[place + 1 - order : place].tolist()
             weights = {
-                other: (1 + 1 / recent.LIFETIMES[lifetime]) ** -age
+                other: (1 + 1 / cache.LIFETIMES[lifetime]) ** -age
                 for age, other in enumerate(reversed(earlier), 1)
                 if other + 1 >= order and words[other + 1 - order : other].tolist() == context
             }
@@ -78,7 +78,7 @@ def test_the_gate_mixes_by_products_of_rows_and_learns_by_gradient():
         found, offered = weight * measure[token], weight * mass[token]
         expected.append(found.sum() / offered.sum())
         expected_gate[rows[token]] *= np.exp(0.02 * (found / found.sum() - offered / offered.sum()))
-    mix(gate, Evidence(measure, mass, rows), 0.02, probability := np.empty(30))
+    mix(gate, GateInputs(measure, mass, rows), 0.02, probability := np.empty(30))
     np.testing.assert_allclose(probability, expected, rtol=1e-5)
     np.testing.assert_allclose(gate, expected_gate, rtol=1e-5)
 
@@ -95,7 +95,7 @@ def test_each_score_comes_from_a_distribution_made_before_the_token(model, docum
         logp = adapter.feed(word)
         if word in predicted:
             assert logp == pytest.approx(math.log10(predicted[word]), abs=1e-5)
-    assert ("Zorblax" in predicted) == (new_words or model.kind == "open-vocabulary")
+    assert ("Zorblax" in predicted) == (new_words or model.parts.kind == "open-vocabulary")
 
 
 def test_tokens_batches_and_files_give_the_same_scores(model, document, short_horizon, tmp_path):

@@ -5,9 +5,10 @@ import pytest
 from probability_checks import assert_interval_fits_draws
 
 import dirigram as dg
-from dirigram.lm import class_training
-from dirigram.ngram.ids import BOS
-from dirigram.ngram.mixtures import classes as mixtures
+from dirigram.classes import mixture as mixtures
+from dirigram.classes import training as class_training
+from dirigram.ids import BOS
+from dirigram.lm.parts import Parts
 
 
 @pytest.fixture(scope="module")
@@ -25,13 +26,13 @@ def assert_consistent(model, sentence):
     state = model.start()
     tokens = [*model.tokenizer.split(sentence), "</s>"]
     for word, (logp, _, unknown) in zip(tokens, model.full_scores(sentence), strict=True):
-        probabilities = model._distribution(state)
+        probabilities = model.parts.predictor.distribution(state)
         assert probabilities.min() >= 0
         assert probabilities.sum() == pytest.approx(1, abs=1e-5)
         stepped, state = model.step(state, word)
         assert stepped == pytest.approx(logp, abs=1e-5)
-        if not unknown or model.kind == "classes":
-            assert probabilities[model._id(word)] == pytest.approx(10**logp, rel=1e-4)
+        if not unknown or model.parts.kind == "classes":
+            assert probabilities[model.parts.id(word)] == pytest.approx(10**logp, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -72,16 +73,21 @@ def test_degenerate_texts(text):
 
 
 def mixture_of(model, components):
-    gate = np.zeros_like(model.mixture.gate)
+    gate = np.zeros_like(model.parts.classes.mixture.gate)
     gate[:, components] = 1
     return mixtures.ClassMixture(
-        model.backoff.table, model.mixture.class_tables, model.mixture.classes, gate, True, False
+        model.parts.backoff.table,
+        model.parts.classes.mixture.class_tables,
+        model.parts.classes.mixture.classes,
+        gate,
+        True,
+        False,
     )
 
 
 def test_the_parts_of_the_word_table_add_up_to_it(model, lines):
     ids = model.words.encode("\n".join(lines).encode())
-    logp, length = model.backoff.table.score(ids)
+    logp, length = model.parts.backoff.table.score(ids)
     tokens = mixture_of(model, [0, 1, 2]).read(ids)
     np.testing.assert_allclose(np.log10(tokens.probability), logp, atol=1e-5)
     np.testing.assert_array_equal(tokens.length, length)
@@ -89,19 +95,19 @@ def test_the_parts_of_the_word_table_add_up_to_it(model, lines):
 
 def test_a_class_component_is_class_times_emission(model, lines):
     ids = model.words.encode("\n".join(lines[240:]).encode())
-    unigram = 10.0 ** model.backoff.table.logp[: len(model.words)]
-    for index, classes in enumerate(model.mixture.classes):
+    unigram = 10.0 ** model.parts.backoff.table.logp[: len(model.words)]
+    for index, classes in enumerate(model.parts.classes.mixture.classes):
         emission = np.array([unigram[word] / unigram[classes == classes[word]].sum() if word else 1 for word in ids])
-        expected = 10.0 ** model.class_models[index].table.score(classes[ids])[0] * emission
+        expected = 10.0 ** model.parts.classes.models[index].table.score(classes[ids])[0] * emission
         np.testing.assert_allclose(mixture_of(model, [4 + index]).read(ids).probability, expected, rtol=1e-4)
 
 
 def test_scores_do_not_depend_on_chunks(model, lines, monkeypatch):
     ids = model.words.encode("\n".join(lines).encode())
-    whole = model.mixture.read(ids).probability
+    whole = model.parts.classes.mixture.read(ids).probability
     monkeypatch.setattr(mixtures, "_CHUNK", 37)
     monkeypatch.setattr(mixtures, "_PIECE", 5)
-    np.testing.assert_allclose(model.mixture.read(ids).probability, whole, rtol=1e-6)
+    np.testing.assert_allclose(model.parts.classes.mixture.read(ids).probability, whole, rtol=1e-6)
     assert (whole[ids == BOS] == 1).all()
 
 
@@ -125,7 +131,7 @@ def test_queries(model):
 def test_the_posterior_is_centred_on_the_mixture_and_worth_the_same_counts(lines, options):
     model = dg.train(lines[:250], classes=True, **options)
     for context in ("", "Mary sees the", "qwerty"):
-        posterior, plain = model.posterior(context), getattr(model, "closed", model).backoff.posterior(context)
+        posterior, plain = model.posterior(context), model.backoff.posterior(context)
         np.testing.assert_allclose(posterior.mean(), model.distribution(context), rtol=1e-9)
         totals = [[tier.weights.sum() + tier.strength for tier in chain.tiers] for chain in (posterior, plain)]
         np.testing.assert_allclose(*totals)
@@ -135,8 +141,8 @@ def test_the_posterior_is_centred_on_the_mixture_and_worth_the_same_counts(lines
 
 def test_an_update_keeps_old_classes_and_places_a_new_word_by_its_use(model, lines):
     new = model.updated(lines[:250] + [line.replace("river", "qwerty") for line in lines[:250] if "river" in line])
-    np.testing.assert_array_equal(new.mixture.classes[:, :-1], model.mixture.classes)
-    assert new.mixture.classes[0, -1] == new.mixture.classes[0, new._id("river")]
+    np.testing.assert_array_equal(new.parts.classes.mixture.classes[:, :-1], model.parts.classes.mixture.classes)
+    assert new.parts.classes.mixture.classes[0, -1] == new.parts.classes.mixture.classes[0, new.parts.id("river")]
     assert_consistent(new, "Mary sees the qwerty .")
 
 
@@ -180,10 +186,10 @@ def test_arpa_is_refused_with_the_way_to_the_backoff_part(model, lines, tmp_path
 
 @pytest.mark.parametrize("name", ["classes", "gate", "adaptation_gate"])
 def test_arrays_that_do_not_fit_are_refused(model, name):
-    tree = model._to_tree()
+    tree = model.parts.to_tree()
     tree[name] = tree[name] + 1000 if name == "classes" else tree[name][:-1]
     with pytest.raises(ValueError, match="not fit"):
-        type(model)._from_tree(tree)
+        Parts.from_tree(tree)
 
 
 def test_perplexity_on_ptb(corpus):

@@ -108,4 +108,6 @@ def test_validation_text_decides_the_hyperparameters_but_adds_no_counts(smoothin
     scrambled = [shuffled(sentence) for sentence in drawn_text(2, 1000)]
     plain, tuned = dg.train(train, 3, smoothing), dg.train(train, 3, smoothing, validation=scrambled[:500])
     assert tuned.evaluate(scrambled[500:]).perplexity < 0.8 * plain.evaluate(scrambled[500:]).perplexity
-    np.testing.assert_array_equal(tuned.training.counts["count"], plain.training.counts["count"])
+    np.testing.assert_array_equal(
+        tuned.parts.backoff.training.counts["count"], plain.parts.backoff.training.counts["count"]
+    )

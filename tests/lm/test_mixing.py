@@ -1,13 +1,15 @@
 """Mixing, against the interpolation of dictionaries."""
 
+import re
+
 import numpy as np
 import pytest
 from backoff_oracle import arpa_text, is_closed, listed, logp, worst_total
 from made_up import log_lines
 
 import dirigram as dg
-from dirigram.lm.mixing import tuned_weights
-from dirigram.ngram import links
+from dirigram.backoff.mixing import tune_weights
+from dirigram.tables import links
 
 
 @pytest.fixture(scope="module")
@@ -34,12 +36,15 @@ def test_every_listed_ngram_is_exact_and_every_context_sums_to_one(orders, lines
 
     mixed = dg.mix(models, weights)
 
-    parts, entries = [listed(model.words, model.table) for model in models], listed(mixed.words, mixed.table)
+    parts, entries = (
+        [listed(model.words, model.parts.backoff.table) for model in models],
+        listed(mixed.words, mixed.parts.backoff.table),
+    )
     assert entries.keys() == set().union(*parts) and is_closed(entries)
     for ngram in entries.keys() - {("<s>",)}:
         expected = np.dot(weights, [shared_probability(part, len(mixed.words), ngram) for part in parts])
         assert 10 ** entries[ngram][0] == pytest.approx(expected, rel=1e-5)
-    assert worst_total(mixed.table) < 1e-5
+    assert worst_total(mixed.parts.backoff.table) < 1e-5
 
 
 def test_a_model_mixed_with_itself_is_unchanged(lines):
@@ -51,7 +56,7 @@ def test_tiny_and_repetitive_models_with_a_weight_of_zero():
     models = [dg.train(["a b a"] * 1000, 12), dg.train(["red fox", "red hen"], 3)]
     for weights in [1, 0], [0, 1], [0.5, 0.5]:
         mixed = dg.mix(models, weights)
-        assert worst_total(mixed.table) < 1e-5 and np.isfinite(mixed.table.logp).all()
+        assert worst_total(mixed.parts.backoff.table) < 1e-5 and np.isfinite(mixed.parts.backoff.table.logp).all()
 
 
 def test_files_that_are_not_normalised_come_out_normalised(shared_data):
@@ -64,14 +69,14 @@ def test_files_that_are_not_normalised_come_out_normalised(shared_data):
                 model.pruned(order=1),
                 dg.train(["a b", "b"], prior=model),
             ):
-                assert worst_total(result.table) < 1e-4, path.name
+                assert worst_total(result.parts.backoff.table) < 1e-4, path.name
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("logp", "backoff"), [(-1, 99), (-400, 0), (-1e29, -1e29), (0, 0), (0, 40)])
 def test_absurd_numbers_come_out_normalised(logp, backoff, tmp_path):
     source = dg.train(["a b c a b d a b c a"], 6, "kneser-ney")
-    entries = dict.fromkeys(listed(source.words, source.table), (logp, backoff))
+    entries = dict.fromkeys(listed(source.words, source.parts.backoff.table), (logp, backoff))
     (tmp_path / "absurd.arpa").write_text(arpa_text(entries, 6))
     model, text = dg.load(tmp_path / "absurd.arpa"), ["a b c a b a", "b a b c a b b"]
     for result in (
@@ -80,14 +85,14 @@ def test_absurd_numbers_come_out_normalised(logp, backoff, tmp_path):
         model.pruned(order=2),
         dg.train(text, 2, "kneser-ney", prior=model),
     ):
-        assert worst_total(result.table) < 1e-4
+        assert worst_total(result.parts.backoff.table) < 1e-4
 
 
 def test_tuning_finds_the_share_of_each_source():
     lines = log_lines(700, seed=0)
-    models = [dg.train(lines[300:], 2), dg.train([line.swapcase() for line in lines[300:]], 2)]
-    text = lines[:225] + [line.swapcase() for line in lines[225:300]]
-    weights = tuned_weights(models, text)
+    models = [dg.train(lines[300:], 1), dg.train([re.sub(r"(\w+)", r"other-\1", line) for line in lines[300:]], 1)]
+    text = lines[:225] + [re.sub(r"(\w+)", r"other-\1", line) for line in lines[225:300]]
+    weights = tune_weights([model.parts.backoff for model in models], "\n".join(text).encode())
     assert weights == pytest.approx([0.75, 0.25], abs=0.04)
     assert dg.mix(models, tune=text).score(lines[0]) == pytest.approx(dg.mix(models, weights).score(lines[0]))
 

@@ -22,7 +22,9 @@ def model(sample_text):
 def test_all_strings_sum_to_one(smoothing):
     lm = dg.train(["a b ab", "b a", "ba a a"], 2, smoothing, open_vocabulary=True)
     words = ["".join(letters) for size in range(1, 12) for letters in itertools.product("ab?", repeat=size)]
-    copies = np.array([float(lm.measure.alphabet.others) ** word.count("?") for word in words])  # "?" is any other
+    copies = np.array(
+        [float(lm.parts.speller.measure.alphabet.others) ** word.count("?") for word in words]
+    )  # "?" is any other
     ends = np.where([word in lm for word in words], 0, math.log10(lm.prob("</s>", "a ?")))
     for place in np.flatnonzero(ends == 0):
         ends[place] = math.log10(lm.prob("</s>", ["a", words[place]]))
@@ -129,7 +131,7 @@ def test_refusals(model, tmp_path):
         (lambda: dg.train("unread.txt", open_vocabulary=True, memory="1G"), "cannot be combined"),
         (lambda: dg.train("unread.txt", prior=process, output=tmp_path / "m.dgm"), "not a DirichletProcess"),
         (lambda: dg.train(["<unk>"], open_vocabulary=True), "it has none"),
-        (lambda: dg.mix([model, model]), "its .closed"),
+        (lambda: dg.mix([model, model]), "use lm.backoff"),
     ]:
         with pytest.raises(dg.InputError, match=message):
             mistake()

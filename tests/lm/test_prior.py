@@ -8,10 +8,9 @@ import pytest
 from backoff_oracle import is_closed, listed, worst_total
 
 import dirigram as dg
-from dirigram.lm import background
-from dirigram.lm import background as training
-from dirigram.ngram.editing import background_fit
-from dirigram.ngram.editing.background import FEATURES, PRESENT, ROOT_PARTS, Weights
+from dirigram.backoff import background, background_fit
+from dirigram.backoff import background as training
+from dirigram.tables.background import FEATURES, PRESENT, ROOT_PARTS, Weights
 
 TEXT = ["Mary saw something .", "John saw"]
 FREQUENCIES = {"Mary": 0.2, "John": 0.2, "saw": 0.2, "something": 0.1, ".": 0.1, "</s>": 0.15, "<unk>": 0.05}
@@ -62,7 +61,7 @@ def test_a_fixed_vocabulary_gains_no_words():
 def test_frequencies_with_every_smoothing(smoothing, lines):
     model = dg.train(lines[:50], 3, smoothing, prior={"zebra": 50, "okapi": 1, "the": 100})
     assert model.prob("zebra", "the") == pytest.approx(50 * model.prob("okapi", "the"), rel=1e-4)
-    assert worst_total(model.table) < 1e-5
+    assert worst_total(model.parts.backoff.table) < 1e-5
 
 
 @pytest.mark.parametrize(
@@ -77,9 +76,13 @@ def test_a_language_model_as_the_prior(order, options, lines, tmp_path):
     model = dg.train(lines[1::4], order, prior=tmp_path / "general.arpa", output=tmp_path / "both.arpa", **options)
 
     general = dg.load(tmp_path / "general.arpa")
-    entries = listed(model.words, model.table)
-    assert entries.keys() == listed(alone.words, alone.table).keys() | listed(general.words, general.table).keys()
-    assert is_closed(entries) and worst_total(model.table) < 1e-5
+    entries = listed(model.words, model.parts.backoff.table)
+    assert (
+        entries.keys()
+        == listed(alone.words, alone.parts.backoff.table).keys()
+        | listed(general.words, general.parts.backoff.table).keys()
+    )
+    assert is_closed(entries) and worst_total(model.parts.backoff.table) < 1e-5
     np.testing.assert_allclose(dg.load(tmp_path / "both.arpa").score_batch(test), model.score_batch(test), rtol=1e-6)
     assert model.evaluate(test).perplexity_known < 1.03 * dg.mix([alone, general]).evaluate(test).perplexity_known
 
@@ -95,7 +98,7 @@ def test_the_merged_table_gives_the_likelihood_that_was_fitted(lines, monkeypatc
     model = dg.train(lines[1::4], 4, "kneser-ney", prior=dg.train(lines[::2], 3), validation=lines[3::4])
     weights, power, usual = fitted
     sample = background_fit._samples([usual], 4, False, True)[power]
-    expected = model.table.score(usual.held_out)[0].sum(dtype=float) * math.log(10)
+    expected = model.parts.backoff.table.score(usual.held_out)[0].sum(dtype=float) * math.log(10)
     assert background_fit._log_likelihood(weights, sample)[0] == pytest.approx(expected, rel=1e-5)
 
 
@@ -120,7 +123,7 @@ def test_texts_too_short_and_too_long_to_cross_validate(size, lines, monkeypatch
     monkeypatch.setattr(training, "_HELD_OUT_TOKENS", 100)
     monkeypatch.setattr(training, "_TILT_TOKENS", 500)
     model = dg.train(lines[:size], 2, prior=dg.train(lines[200:], 2, tokenizer="words"))
-    assert worst_total(model.table) < 1e-5 and model.tokenizer.name == "words"
+    assert worst_total(model.parts.backoff.table) < 1e-5 and model.tokenizer.name == "words"
 
 
 def test_a_background_beats_interpolation_on_real_text(corpus):

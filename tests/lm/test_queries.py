@@ -14,6 +14,8 @@ from oracle import Oracle, texts
 from scipy.stats import chisquare
 
 import dirigram as dg
+from dirigram.tables.predictor import Predictor
+from dirigram.tables.trie import TrieTable
 
 query = st.lists(st.sampled_from("abcdez"), max_size=12)
 
@@ -104,7 +106,7 @@ def test_the_tokenizer_is_applied_to_queries():
 
 
 @pytest.mark.parametrize("temperature", [1, 0.6, 2])
-@pytest.mark.parametrize("draw", [dg.LanguageModel._draw, None])
+@pytest.mark.parametrize("draw", [TrieTable.sample, Predictor.sample])
 def test_samples_follow_the_model(temperature, draw):
     lm = dg.train(["a b a", "b b c", "a c", "a b c a"], 3, "kneser-ney")
 
@@ -118,8 +120,10 @@ def test_samples_follow_the_model(temperature, draw):
         for second in lm.vocabulary:
             key = (first,) if second == "</s>" else (first, second)
             expected[key] = chance(first, "a") * chance(second, ["a", first])
-    drawn = (draw or type(lm)._draw)(lm, lm._state("a", True), 6000, np.random.default_rng(0), temperature, 2)
-    seen = Counter(map(tuple, drawn))
+    table = lm.parts.predictor
+    batches = draw(table, lm.parts.state("a", True), 6000, np.random.default_rng(0), temperature, 2)
+    drawn = " ".join(lm.words.word(word) for ids in batches for word in ids).split("</s>")[:-1]
+    seen = Counter(tuple(sentence.split()) for sentence in drawn)
     assert chisquare([seen[key] for key in expected], 6000 * np.array([*expected.values()])).pvalue > 1e-3
 
 

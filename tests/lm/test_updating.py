@@ -10,10 +10,11 @@ from oracle import texts
 from probability_checks import assert_sums_to_one
 
 import dirigram as dg
-from dirigram.lm import train as train_module
-from dirigram.lm import updating
-from dirigram.ngram import adding, estimate, ids
-from dirigram.training.learning import smoothing_from_tree
+from dirigram import ids
+from dirigram.backoff import updating
+from dirigram.lm import building
+from dirigram.smoothing.names import smoothing_from_tree
+from dirigram.tables import adding, links
 
 
 def write_text(path, seed, sentences, words):
@@ -40,7 +41,9 @@ def retrain(monkeypatch):
 
     def train(like, text, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(train_module, "learn_smoothing", lambda *_: smoothing_from_tree(like.training.smoothing))
+            patch.setattr(
+                building, "learn_smoothing", lambda *_: smoothing_from_tree(like.parts.backoff.training.smoothing)
+            )
             return dg.train(text, **options)
 
     return train
@@ -59,18 +62,20 @@ def scores(lm, path):
 def test_any_two_small_texts(old, new, order, smoothing):
     updated, both = dg.train(old, order, smoothing).updated(new), dg.train(old + new, order, smoothing)
     assert updated.vocabulary == both.vocabulary
-    for ours, theirs in zip(updated.table.trie, both.table.trie, strict=True):
+    for ours, theirs in zip(updated.parts.backoff.table.trie, both.parts.backoff.table.trie, strict=True):
         np.testing.assert_array_equal(ours, theirs)
-    np.testing.assert_array_equal(updated.training.counts["count"], both.training.counts["count"])
-    np.testing.assert_array_equal(updated.table.logp, both.table.logp)
-    np.testing.assert_array_equal(updated.table.backoff, both.table.backoff)
+    np.testing.assert_array_equal(
+        updated.parts.backoff.training.counts["count"], both.parts.backoff.training.counts["count"]
+    )
+    np.testing.assert_array_equal(updated.parts.backoff.table.logp, both.parts.backoff.table.logp)
+    np.testing.assert_array_equal(updated.parts.backoff.table.backoff, both.parts.backoff.table.backoff)
 
 
 @pytest.mark.parametrize("smoothing", ["pitman-yor", "dirichlet", "kneser-ney"])
 @pytest.mark.parametrize("options", [{}, {"order": 1}, {"order": 2, "vocabulary": ["w1", "w2", "w400", "never"]}])
 def test_the_same_bytes_as_training_on_all_texts(smoothing, options, files, retrain, tmp_path, monkeypatch):
     monkeypatch.setattr(adding, "_SPAN", 1000)
-    monkeypatch.setattr(estimate, "_SPAN", 700)
+    monkeypatch.setattr(links, "SPAN", 350)
     dg.train(files[0], smoothing=smoothing, **options, output=tmp_path / "old.dgm")
     old = dg.load(tmp_path / "old.dgm")
     updated = old.updated(files[1]).updated(files[2])
@@ -82,9 +87,9 @@ def test_the_same_bytes_as_training_on_all_texts(smoothing, options, files, retr
 def test_learned_weights_stay_and_new_words_join(files):
     old = dg.train(files[0])
     updated = old.updated(["a brand new sentence"])
-    weights = old.training.smoothing["context_weights"]
+    weights = old.parts.backoff.training.smoothing["context_weights"]
     assert weights.any()
-    np.testing.assert_array_equal(updated.training.smoothing["context_weights"], weights)
+    np.testing.assert_array_equal(updated.parts.backoff.training.smoothing["context_weights"], weights)
     assert "brand" in updated
     assert "brand" not in old
     assert_sums_to_one(updated, "a brand")
@@ -105,9 +110,9 @@ def test_the_stored_tokenizer_splits_the_new_text():
 def test_node_numbers_and_counts_widen_when_they_must(files, monkeypatch):
     old = dg.train(files[0], 3)
     narrow = old.updated(files[1])
-    monkeypatch.setattr(ids, "NARROW_LIMIT", int(old.training.counts["count"].max()) + 1)
+    monkeypatch.setattr(ids, "NARROW_LIMIT", int(old.parts.backoff.training.counts["count"].max()) + 1)
     wide = old.updated(files[1])
-    assert wide.table.trie.child.dtype == wide.training.counts["count"].dtype == np.uint64
+    assert wide.parts.backoff.table.trie.child.dtype == wide.parts.backoff.training.counts["count"].dtype == np.uint64
     np.testing.assert_array_equal(scores(wide, files[2]), scores(narrow, files[2]))
 
 
@@ -130,7 +135,7 @@ def test_priors_and_open_vocabularies(options, files, retrain, tmp_path):
     old = dg.load(tmp_path / "old.dgm")
     old.updated(files[1]).save(tmp_path / "updated.dgm")
     updated = dg.load(tmp_path / "updated.dgm")
-    both = retrain(getattr(old, "closed", old), files[:2], order=3, **options)
+    both = retrain(old.closed, files[:2], order=3, **options)
     assert set(updated.vocabulary) == set(both.vocabulary)
     np.testing.assert_allclose(scores(updated, files[2]), scores(both, files[2]), rtol=1e-5)
 
@@ -142,16 +147,18 @@ def test_classes_stay_and_their_tables_count_both_texts(open_vocabulary, files, 
     updated = dg.load(tmp_path / "updated.dgm")
     assert_sums_to_one(updated, "w1 w2")
     assert scores(updated, files[1]).sum() > scores(old, files[1]).sum()
-    old, updated = getattr(old, "closed", old), getattr(updated, "closed", updated)
+    old, updated = old.closed, updated.closed
     assert len(updated.words) > len(old.words)
-    np.testing.assert_array_equal(updated.mixture.classes[:, : len(old.words)], old.mixture.classes)
-    np.testing.assert_array_equal(updated.mixture.gate, old.mixture.gate)
+    np.testing.assert_array_equal(
+        updated.parts.classes.mixture.classes[:, : len(old.words)], old.parts.classes.mixture.classes
+    )
+    np.testing.assert_array_equal(updated.parts.classes.mixture.gate, old.parts.classes.mixture.gate)
 
     sentences = [line.split() for path in files[:2] for line in path.read_text().splitlines()]
-    for classes, table in zip(updated.mixture.classes, updated.class_models, strict=True):
+    for classes, table in zip(updated.parts.classes.mixture.classes, updated.parts.classes.models, strict=True):
         text = [[table.words.word(classes[updated.words.index[word]]) for word in line] for line in sentences]
-        expected = dg.train(text, table.order, "kneser-ney", vocabulary=table.words.words[ids.UNK + 1 :])
-        np.testing.assert_array_equal(table.table.logp, expected.table.logp)
+        expected = dg.train(text, table.table.order, "kneser-ney", vocabulary=table.words.words[ids.UNK + 1 :])
+        np.testing.assert_array_equal(table.table.logp, expected.parts.backoff.table.logp)
 
 
 def reloaded(lm, path, **options):

@@ -11,16 +11,16 @@ import numba
 import pytest
 
 import dirigram
-from dirigram.jit import kernel
 from dirigram.runtime import kernel_cache
 from dirigram.runtime.fingerprint import NoFingerprint, fingerprint
+from dirigram.runtime.jit import kernel
 
 SOURCE = '''
 from typing import NamedTuple
 import numpy as np
 from numba import types
 from numba.extending import overload
-from dirigram.jit import inlined, intrinsic, kernel
+from dirigram.runtime.jit import inlined, intrinsic, kernel
 
 CONSTANT, TABLE, UNUSED = 1, np.array([2, 3]), 4
 
@@ -53,7 +53,7 @@ def total():
     return helper() + five() + six() + eight() + Pair(9, 0).left + other.TEN
 '''
 PROGRAM = """
-from dirigram.jit import kernel
+from dirigram.runtime.jit import kernel
 
 @kernel
 def number():

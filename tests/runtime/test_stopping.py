@@ -6,7 +6,7 @@ import signal
 import pytest
 from numba.extending import overload
 
-from dirigram.jit import kernel
+from dirigram.runtime.jit import kernel
 from dirigram.runtime.temporary import temporary_path
 
 

@@ -4,9 +4,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from dirigram import spelling
-from dirigram.ngram.smoothing.kneser_ney import KneserNey
-from dirigram.spelling import Alphabet, Spelling, TagSpellings
+from dirigram.smoothing.kneser_ney import KneserNey
+from dirigram.spelling import model as spelling
+from dirigram.spelling.model import Alphabet, Spelling, TagSpellings
 
 
 def test_all_strings_sum_to_one():

@@ -9,8 +9,8 @@ from dirigram.cli.output import note
 def compile_kernels() -> None:
     """Compile every kernel now, as for a container image."""
     from dirigram.cli.compile_jobs import JOBS, run_job
-    from dirigram.progress import progress
     from dirigram.runtime.kernel_cache import folders_used
+    from dirigram.runtime.progress import progress
 
     for job in progress(JOBS, description="compiling"):
         run_job(job)

@@ -1,5 +1,6 @@
 """``dirigram convert``, ``prune`` and ``mix``: new models from old."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -17,12 +18,12 @@ def _save(model: Any, output: str, counts: bool = True) -> None:
 
 
 def _with_tokenizer(model: Any, name: str) -> Any:
-    from dirigram.lm.backoff import BackoffModel
+    from dirigram.lm.model import LanguageModel
+    from dirigram.lm.needs import plain
+    from dirigram.lm.parts import Parts
     from dirigram.text.tokenizers import get_tokenizer
 
-    if not isinstance(model, BackoffModel):
-        raise InputError("--tokenizer is for a back-off model, such as one from an ARPA file")
-    return BackoffModel(model.words, get_tokenizer(name), model.table, model.training)
+    return LanguageModel(Parts(replace(plain(model.parts, "--tokenizer"), tokenizer=get_tokenizer(name))))
 
 
 @click.command()
@@ -42,8 +43,7 @@ def convert(
 
     loaded: Any = load_language_model(model, encoding)
     if backoff:
-        loaded = getattr(loaded, "closed", loaded)
-        loaded = getattr(loaded, "backoff", loaded)
+        loaded = loaded.backoff
     if tokenizer is not None:
         loaded = _with_tokenizer(loaded, tokenizer)
     _save(loaded if order in (None, loaded.order) else loaded.pruned(order=order), output, counts)

@@ -68,8 +68,9 @@ def predict(
 def sample(model: str, **settings: Any) -> None:
     """Draw random sentences, which begin with CONTEXT."""
     from dirigram.lm.loading import load_language_model
+    from dirigram.lm.predicting import samples
 
-    sentences = load_language_model(model)._samples(**settings)
+    sentences = samples(load_language_model(model).parts, **settings)
     while batch := list(islice(sentences, 256)):
         write("\n".join([*batch, ""]))
 

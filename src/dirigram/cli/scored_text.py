@@ -15,16 +15,16 @@ import numpy as np
 from dirigram.cli.output import json_text
 from dirigram.errors import InputError
 from dirigram.formats.scores import numbers_between
+from dirigram.ids import BOS, EOS, UNK
 from dirigram.lm.distributing import model_map
 from dirigram.lm.evaluation import sentence_sums
-from dirigram.lm.model import LanguageModel
-from dirigram.ngram.ids import BOS, EOS, UNK
-from dirigram.progress import progress
+from dirigram.lm.parts import Parts
+from dirigram.runtime.progress import progress
+from dirigram.runtime.threads import Item, Result, thread_count
 from dirigram.text.files import check_readable, is_regular
 from dirigram.text.reading import Block, FilePiece, RecordPiece, file_pieces, sentence_pieces, text_size
 from dirigram.text.records import Records, without_fields
 from dirigram.text.vocabulary import as_written
-from dirigram.threads import Item, Result, thread_count
 
 _PIECE_BYTES = 1 << 20
 
@@ -46,7 +46,7 @@ class Encoded(NamedTuple):
     size: int
 
 
-def _encode(model: LanguageModel, piece: FilePiece) -> Encoded:
+def _encode(model: Parts, piece: FilePiece) -> Encoded:
     block, records = piece.read_records() if isinstance(piece, RecordPiece) else (piece.read(), None)
     return Encoded(block, model.words.encode(block.data, keep_blank=True), records, piece.size)
 
@@ -136,9 +136,9 @@ def _formatted(text: Encoded, logp: np.ndarray, layout: Layout) -> tuple[bytes, 
     return (_json_lines if layout.as_json else _plain_lines)(text, logp, layout), text.size
 
 
-def _score_piece(layout: Layout, model: LanguageModel, piece: FilePiece) -> tuple[bytes, int]:
+def _score_piece(layout: Layout, model: Parts, piece: FilePiece) -> tuple[bytes, int]:
     text = _encode(model, piece)
-    return _formatted(text, model._score_ids(text.ids, text.block.data)[0], layout)
+    return _formatted(text, model.score(text.ids, text.block.data)[0], layout)
 
 
 def _prompt_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -164,26 +164,28 @@ def _prompt_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
         pool.shutdown(cancel_futures=True)
 
 
-def _prepare_piece(model: LanguageModel, piece: FilePiece) -> tuple[Encoded, Any, np.ndarray]:
+def _prepare_piece(model: Parts, piece: FilePiece) -> tuple[Encoded, Any, np.ndarray]:
     from dirigram.lm.adaptation import prepare_block
 
     text = _encode(model, piece)
     return text, *prepare_block(model, text.block)
 
 
-def _adapted(model: LanguageModel, layout: Layout, prepared_pieces: Iterable[Any]) -> Iterator[tuple[bytes, int]]:
+def _adapted(model: Parts, layout: Layout, prepared_pieces: Iterable[Any]) -> Iterator[tuple[bytes, int]]:
     """A blank line gets the trained model's score and teaches nothing, so the other lines score as in `evaluate`."""
-    adapter, blank_score = model.adapt(), model.score("")
+    from dirigram.lm.adaptation import Adapter
+
+    adapter, blank_score = Adapter(model), model.step(model.opening, "</s>")[0]
     for text, prepared, documents in prepared_pieces:
         blank_ends = np.flatnonzero((text.ids[:-1] == BOS) & (text.ids[1:] == EOS)) + 1
         logp, filled = np.zeros(len(text.ids), np.float32), np.ones(len(text.ids), bool)
         logp[blank_ends], filled[blank_ends], filled[blank_ends - 1] = blank_score, False, False
-        logp[filled] = adapter._observe(prepared, documents.tolist())
+        logp[filled] = adapter.observe(prepared, documents.tolist())
         yield _formatted(text, logp, layout)
 
 
 def scored_text(
-    model: LanguageModel,
+    model: Parts,
     layout: Layout,
     texts: Sequence[os.PathLike[str]],
     adapt: bool,

@@ -35,7 +35,7 @@ def score(model: str, words: bool, as_json: bool, output_field: str, scheduler: 
     from dirigram.cli.scored_text import Layout, scored_text
     from dirigram.lm.loading import load_language_model
 
-    loaded = load_language_model(model)
+    loaded = load_language_model(model).parts
     with connected(scheduler) as client:
         for lines in scored_text(loaded, Layout(words, as_json, output_field), client=client, **settings):
             write(lines)

@@ -79,6 +79,4 @@ def update(model: str, texts: Any, output: str, **settings: Any) -> None:
     """Add text to a model, without its old text."""
     from dirigram.lm.loading import load_language_model
 
-    updated = load_language_model(model).updated(texts, **settings)
-    updated.save(output)
-    note_written(updated, output)
+    note_written(load_language_model(model).updated(texts, output=output, **settings), output)

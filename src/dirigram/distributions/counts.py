@@ -13,7 +13,7 @@ from dirigram.distributions.outcomes import FiniteDistribution, Labels, share_co
 from dirigram.distributions.rows import block_of, highest, row_blocks, row_sum
 from dirigram.distributions.special import others
 from dirigram.errors import InputError
-from dirigram.threads import parallel_map
+from dirigram.runtime.threads import parallel_map
 
 MOST_SUMMANDS = 10**7
 

@@ -11,7 +11,7 @@ import numpy as np
 from dirigram.distributions.checks import as_whole
 from dirigram.distributions.rows import BLOCK, block_of, highest, row_blocks, row_sum
 from dirigram.errors import InputError
-from dirigram.threads import parallel_map
+from dirigram.runtime.threads import parallel_map
 
 Seed = int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None
 Size = int | tuple[int, ...] | None

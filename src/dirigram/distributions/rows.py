@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dirigram.threads import parallel_map
+from dirigram.runtime.threads import parallel_map
 
 BLOCK = 1 << 16  # numbers in a block: its temporaries stay in the cache, and NumPy's call overhead is small beside it
 

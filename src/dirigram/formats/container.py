@@ -15,10 +15,10 @@ from xxhash import xxh3_64_intdigest as checksum
 
 from dirigram.errors import InputError
 from dirigram.formats.atomic import atomic_path, open_replaceable
-from dirigram.formats.pages import release
-from dirigram.threads import parallel_map, thread_count
+from dirigram.runtime.pages import release
+from dirigram.runtime.threads import parallel_map, thread_count
 
-Tree = dict[str, Any]
+ModelTree = dict[str, Any]
 
 MAGIC = b"\x89DGM\r\n\x1a\n"
 VERSION = 1
@@ -60,7 +60,7 @@ class ModelWriter:
         self._end += -(-math.prod(section.shape) * section.dtype.itemsize // _ALIGNMENT) * _ALIGNMENT
         return section
 
-    def finish(self, tree: Tree) -> None:
+    def finish(self, tree: ModelTree) -> None:
         """Write the tree. Its leaves may be arrays, or sections that are already filled."""
         described = self._describe(tree)
         os.truncate(self._path, self._end)
@@ -96,12 +96,12 @@ def model_writer(path: str | os.PathLike[str]) -> Iterator[ModelWriter]:
         yield ModelWriter(temporary)
 
 
-def write_model(path: str | os.PathLike[str], tree: Tree) -> None:
+def write_model(path: str | os.PathLike[str], tree: ModelTree) -> None:
     with model_writer(path) as writer:
         writer.finish(tree)
 
 
-def read_model(path: str | os.PathLike[str], *, verify: bool = True) -> Tree:
+def read_model(path: str | os.PathLike[str], *, verify: bool = True) -> ModelTree:
     """The tree of a model file, with read-only arrays mapped from it.
 
     `verify=False` skips the arrays' checksums, and so touches none of their pages. It is for a file just written.
@@ -144,8 +144,8 @@ def refusing_damage(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"{path} is truncated or damaged: {error}") from error
 
 
-def _array_hook(data: memoryview) -> Callable[[Tree], Any]:
-    def resolve(node: Tree) -> Any:
+def _array_hook(data: memoryview) -> Callable[[ModelTree], Any]:
+    def resolve(node: ModelTree) -> Any:
         if "$array" not in node:
             return node
         offset, dtype, shape = node["$array"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel
+from dirigram.runtime.jit import inlined, kernel
 from dirigram.text.vocabulary import spell
 
 _MOST_DIGITS = 15  # a double holds every whole number of this many

@@ -12,9 +12,9 @@ from pyctcdecode import Alphabet, BeamSearchDecoderCTC, constants
 from pyctcdecode.language_model import AbstractLanguageModel
 
 from dirigram.errors import InputError
+from dirigram.ids import UNK
 from dirigram.lm.loading import load_language_model
 from dirigram.lm.model import LanguageModel
-from dirigram.ngram.ids import UNK
 from dirigram.text.tokenizers import CharacterTokenizer, SentencePieceTokenizer
 
 _LN_10 = math.log(10)

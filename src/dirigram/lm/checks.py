@@ -1,35 +1,16 @@
-"""Checks of the arguments that callers give."""
+"""Checks of the arguments of language models."""
 
-import operator
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from dirigram.backoff.model import Backoff
 from dirigram.errors import InputError
-from dirigram.ngram.ids import UNK
+from dirigram.ids import UNK
 from dirigram.text.tokenizers import Tokenizer
 
 _SAMPLED_WORDS = 1000
 _LEAST_FIT = 0.9
 _LEAST_CONCENTRATION = 1e-30  # a smaller one gives probabilities below 1e-99, which ARPA writes as impossible
-
-
-def whole_number(name: str, value: Any, least: int = 0, most: int | None = None) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        number = least - 1
-    if isinstance(value, bool) or number < least or (most is not None and number > most):
-        span = f"{least} or more" if most is None else f"from {least} to {most}"
-        raise InputError(f"{name} must be a whole number, {span}, not {value!r}")
-    return number
-
-
-def in_order(name: str, value: Any) -> list[Any]:
-    """One value or several, as a list. A mapping would give its keys, and a set has no order."""
-    if isinstance(value, Mapping | Set):
-        raise InputError(f"give the {name} as a list, not as a {type(value).__name__}")
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return list(value) if isinstance(value, Iterable) else [value]
 
 
 def check_ends(bos: Any, eos: Any) -> None:
@@ -45,12 +26,12 @@ def check_least_concentration(values: Iterable[float]) -> None:
         raise InputError(f"a concentration must be at least {_LEAST_CONCENTRATION}, not {least}")
 
 
-def common_tokenizer(models: Sequence[Any], asked: Tokenizer | None = None) -> Tokenizer:
+def common_tokenizer(models: Sequence[Backoff], asked: Tokenizer | None = None) -> Tokenizer:
     """The one tokenizer of all the language models, and of the caller if one is `asked` for.
 
     An ARPA file names none. A model that may come from one takes the others' tokenizer if its words could be tokens.
     """
-    unnamed = [model for model in models if model.tokenizer == Tokenizer() and not getattr(model, "training", None)]
+    unnamed = [model for model in models if model.tokenizer == Tokenizer() and not model.training]
     named: list[Any] = [asked] * (asked is not None) + [model.tokenizer for model in models if model not in unnamed]
     chosen = named[0] if named else Tokenizer()
     for other in named:

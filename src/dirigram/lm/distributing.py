@@ -8,9 +8,10 @@ from typing import Any
 
 from dirigram.errors import InputError
 from dirigram.lm.checks import check_client
-from dirigram.lm.model import LanguageModel
+from dirigram.lm.files import load_parts
+from dirigram.lm.parts import Parts
 from dirigram.runtime.cluster import check_workers, cluster_map
-from dirigram.threads import Item, Result, parallel_map
+from dirigram.runtime.threads import Item, Result, parallel_map
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
@@ -18,13 +19,11 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
 
 
 @lru_cache(1)
-def _worker_model(path: Path, identity: tuple[int, int]) -> LanguageModel:
-    from dirigram.lm.loading import load_language_model
-
+def _worker_model(path: Path, identity: tuple[int, int]) -> Parts:
     if not os.access(path, os.R_OK):
         raise InputError(f"a Dask worker cannot read {path}; put it on shared storage, readable by the workers' user")
-    model = load_language_model(path)
-    if model._file is None or _identity(model._file[1]) != identity:
+    model = load_parts(path)
+    if model.file is None or _identity(model.file.status) != identity:
         raise InputError(f"{path} has changed since the model was loaded; load it again")
     return model
 
@@ -34,13 +33,13 @@ def _on_worker(query: Callable[[Any, Item], Result], path: Path, identity: tuple
 
 
 def model_map(
-    model: LanguageModel, query: Callable[[Any, Item], Result], items: Iterable[Item], client: Any = None
+    model: Parts, query: Callable[[Any, Item], Result], items: Iterable[Item], client: Any = None
 ) -> Iterator[Result]:
     """`query(model, item)` for each item, in order. Dask workers map the model's file; it is never sent to them."""
     if client is None:
         return parallel_map(partial(query, model), items)
     check_client(client)
-    if model._file is None:
+    if model.file is None:
         raise InputError("Dask workers read the model from shared storage: save it there as .dgm and load that file")
     check_workers(client)
-    return cluster_map(client, partial(_on_worker, query, model._file[0], _identity(model._file[1])), items)
+    return cluster_map(client, partial(_on_worker, query, model.file.path, _identity(model.file.status)), items)

@@ -1,15 +1,20 @@
 """Perplexity of a text."""
 
 import math
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.jit import kernel
-from dirigram.ngram.ids import BOS, UNK
+from dirigram.ids import BOS, UNK
+from dirigram.runtime.jit import kernel
+from dirigram.text.sentences import Sentence
+
+_BATCH = 4096  # sentences for one thread at a time
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class Evaluation:
     bits_per_character: float | None = None  # for an open vocabulary; a space and a line end are one character each
 
 
-class Tally(NamedTuple):
+class Totals(NamedTuple):
     """Sums over a piece of text."""
 
     known_logp: float
@@ -34,12 +39,12 @@ class Tally(NamedTuple):
     characters: int = 0
 
 
-def tally(ids: np.ndarray, logp: np.ndarray, characters: int = 0) -> Tally:
+def totals(ids: np.ndarray, logp: np.ndarray, characters: int = 0) -> Totals:
     unknown, sentences = ids == UNK, int(np.count_nonzero(ids == BOS))
     unknown_logp = logp[unknown].sum(dtype=np.float64)
     known_logp = np.where(unknown, np.float32(0), logp).sum(dtype=np.float64)  # an unknown word's may be infinite
     oov = int(np.count_nonzero(unknown))
-    return Tally(float(known_logp), float(unknown_logp), len(ids) - sentences, oov, sentences, characters)
+    return Totals(float(known_logp), float(unknown_logp), len(ids) - sentences, oov, sentences, characters)
 
 
 def perplexity_of(log10_probability: float, tokens: int) -> float:
@@ -47,14 +52,21 @@ def perplexity_of(log10_probability: float, tokens: int) -> float:
         return float(np.power(10.0, -log10_probability / tokens))
 
 
-def summarise(tallies: Iterable[Tally]) -> Evaluation:
-    total = Tally(*map(sum, zip(Tally(0.0, 0.0, 0, 0, 0), *tallies, strict=True)))
+def summarise(pieces: Iterable[Totals]) -> Evaluation:
+    total = Totals(*map(sum, zip(Totals(0.0, 0.0, 0, 0, 0), *pieces, strict=True)))
     if not total.tokens:
         raise InputError("the text has no sentences: it is empty or blank, or it is an iterator that was already used")
     logp = total.known_logp + total.unknown_logp
     known = perplexity_of(total.known_logp, total.tokens - total.oov)
     bits = -logp / math.log10(2) / total.characters if total.characters else None
     return Evaluation(perplexity_of(logp, total.tokens), known, total.tokens, total.oov, total.sentences, logp, bits)
+
+
+def sentence_batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+    if isinstance(sentences, str | bytes | os.PathLike):
+        raise InputError("a batch is many sentences; use score for one, and evaluate for a file")
+    rest = iter(sentences)
+    return iter(lambda: list(islice(rest, _BATCH)), [])
 
 
 def sentence_sums(ids: np.ndarray, logp: np.ndarray) -> np.ndarray:

@@ -3,17 +3,32 @@
 These kernels give NaN or no tokens for all but one plain sentence, and the caller then takes the general path.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel
+from dirigram.ids import BOS, UNK
 from dirigram.lm.checks import check_ends
-from dirigram.ngram.ids import BOS, UNK
-from dirigram.ngram.search import score_tokens, view
+from dirigram.lm.parts import Parts
+from dirigram.runtime.jit import entry_point, inlined, kernel
+from dirigram.tables.table import ORDER, SCORE, field, score_with
 from dirigram.text.encoding import encode_into
+from dirigram.text.tokenizers import Tokenizer
 
 NO_BOS, NO_EOS, PERPLEXITY, REFUSE = 1, 2, 4, 8  # options, as bits
+
+
+def bind(query: Any, parts: Parts, otherwise: Any) -> Callable[[bytes, int], Any]:
+    """One of these kernels for a model, which takes a sentence's bytes and the options."""
+    if parts.classes or parts.speller:
+        return lambda line, options: otherwise
+    direct = partial(entry_point(query, 0, 0, b"", 0), parts.words.address, parts.backoff.table.bound(SCORE))
+    if type(parts.tokenizer) is Tokenizer:
+        return direct
+    separate = parts.tokenizer.separate
+    return lambda line, options: direct(separate(line), options)
 
 
 def options(sentence: Any, bos: bool, eos: bool) -> int:
@@ -36,7 +51,7 @@ def _scored(words: int, table: int, line: bytes, options: int) -> tuple[np.ndarr
     if sentences != 1 or options & REFUSE:
         first = stop = 1
     logp, length = np.empty(stop, np.float32), np.empty(stop, np.uint8)
-    score_tokens(table, view(table).order, ids[first:stop], logp[first:], length[first:])
+    score_with(table, field(table, ORDER), ids[first:stop], logp[first:], length[first:])
     return ids[1:stop], logp[1:stop], length[1:stop]
 
 

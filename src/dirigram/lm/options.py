@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from dirigram.checks import in_order, whole_number
 from dirigram.errors import InputError
-from dirigram.lm.checks import check_least_concentration, in_order, whole_number
-from dirigram.ngram.ids import UNK
+from dirigram.ids import UNK
+from dirigram.lm.checks import check_least_concentration
+from dirigram.shards.corpus import Corpus
 from dirigram.text.reading import Piece
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
 from dirigram.text.word_lists import check_overlap, listed_vocabulary, read_word_list
-from dirigram.training.corpus import Corpus
 
 VocabularySpec = int | str | os.PathLike[str] | Iterable[str] | None
 VALIDATION_BYTES = 16 * 10**6  # many times what any fit uses

@@ -1,4 +1,4 @@
-"""What `train(prior=...)` takes, and word frequencies as the prior mean of the unigrams."""
+"""What `train(prior=...)` takes."""
 
 import json
 import math
@@ -9,26 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dirigram.backoff.frequencies import Frequencies
+from dirigram.backoff.model import Backoff
 from dirigram.distributions.base_measure import BaseMeasure
 from dirigram.distributions.categorical import Categorical
 from dirigram.errors import InputError
-from dirigram.lm.backoff import BackoffModel
+from dirigram.ids import BOS
 from dirigram.lm.checks import common_tokenizer
+from dirigram.lm.files import FilePath
 from dirigram.lm.loading import load_language_model
-from dirigram.lm.mixing import as_backoff, united
-from dirigram.lm.model import FilePath, LanguageModel
-from dirigram.ngram.ids import BOS, EOS, UNK
+from dirigram.lm.model import LanguageModel
+from dirigram.lm.needs import plain
 from dirigram.text.files import read_lines
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
-from dirigram.text.vocabulary import Vocabulary
 from dirigram.text.word_lists import listed_vocabulary
-from dirigram.training.corpus import Corpus, end_share
-
-
-class Frequencies(NamedTuple):
-    words: Vocabulary
-    weights: np.ndarray  # by id; 0 for a special word that the list lacks
 
 
 class Prior(NamedTuple):
@@ -37,7 +32,7 @@ class Prior(NamedTuple):
     tokenizer: Tokenizer
     frequencies: Frequencies | None = None
     measure: BaseMeasure | None = None
-    background: BackoffModel | None = None
+    background: Backoff | None = None
 
 
 def check_prior(prior: Any, tokenizer: Tokenizer, conflicts: Mapping[str, bool], named: bool) -> Prior:
@@ -50,7 +45,8 @@ def check_prior(prior: Any, tokenizer: Tokenizer, conflicts: Mapping[str, bool],
     if isinstance(prior, LanguageModel):
         for option in filter(conflicts.get, conflicts):
             raise InputError(f"{option}= (--{option}) cannot be combined with a language model as the prior")
-        return Prior(common_tokenizer([prior], tokenizer if named else None), background=as_backoff(prior, "a prior"))
+        background = plain(prior.parts, "a prior")
+        return Prior(common_tokenizer([background], tokenizer if named else None), background=background)
     if isinstance(prior, Categorical) and prior.labels and prior.p.ndim == 1:
         prior = dict(zip(prior.labels, prior.p.tolist(), strict=True))
     if isinstance(prior, Mapping):
@@ -61,32 +57,6 @@ def check_prior(prior: Any, tokenizer: Tokenizer, conflicts: Mapping[str, bool],
         "a prior is a mapping from word to frequency, a base measure over strings such as a MarkovChain, "
         f"or a language model, not {prior!r:.80}"
     )
-
-
-def frequency_base(
-    prior: Frequencies, words: Vocabulary, corpus: Corpus, fixed_vocabulary: bool
-) -> tuple[Vocabulary, Corpus, np.ndarray]:
-    """The vocabulary with the list's words added, the text in it, and the prior mean of each word.
-
-    Words that the list lacks share the mass of `<unk>` with it. If the list has no `<unk>`, the mass set aside is their
-    share of the text's distinct words. A fixed vocabulary gains no words: the others' mass goes to `<unk>`.
-    """
-    if not fixed_vocabulary:
-        old_size, words = len(words), united([words, prior.words])
-        corpus = corpus.mapped(np.arange(old_size), len(words))
-    base: np.ndarray = np.bincount(words.find(prior.words), prior.weights / prior.weights.sum(), len(words))
-    lacking = base == 0
-    lacking[BOS], lacking[EOS], lacking[UNK] = False, False, True
-    if not base[UNK]:
-        seen = corpus.counts[UNK + 1 :] > 0
-        aside = (np.count_nonzero(seen & lacking[UNK + 1 :]) + 1) / (np.count_nonzero(seen) + 2)
-        base *= 1 - aside
-        base[UNK] = aside
-    base[lacking] = base[UNK] / np.count_nonzero(lacking)
-    if not base[EOS]:
-        base *= 1 - end_share(corpus)
-        base[EOS] = end_share(corpus)
-    return words, corpus, base
 
 
 def _frequencies(listed: Mapping[Any, Any], tokenizer: Tokenizer) -> Frequencies:

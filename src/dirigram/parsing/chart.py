@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel
 from dirigram.parsing.backbone import Backbone
 from dirigram.parsing.forest import NO_CHILD, START, Forest
+from dirigram.runtime.jit import inlined, kernel
 
 MAX_EDGES = 2_000_000
 _EDGES_PER_WORD = 2000  # room for nearly every forest

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel
+from dirigram.runtime.jit import inlined, kernel
 
 NO_CHILD = -1
 START = 0

@@ -11,19 +11,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from dirigram.checks import whole_number
 from dirigram.errors import InputError
 from dirigram.formats.saved_model import SavedModel
 from dirigram.formats.trees import Tree, Treebank, read_stripped
-from dirigram.lm.checks import whole_number
 from dirigram.parsing.decoding import MAX_LENGTH, Decoder
 from dirigram.parsing.generation import Children, sample_tree
 from dirigram.parsing.model import Model, model_from_tree
 from dirigram.parsing.scoring import BracketScores, score_brackets
 from dirigram.parsing.training import train_model
-from dirigram.progress import progress
+from dirigram.runtime.progress import progress
+from dirigram.runtime.threads import parallel_map
 from dirigram.text.sentences import sentence_tokens
 from dirigram.text.tokenizers import Tokenizer
-from dirigram.threads import parallel_map
 
 Sentence = str | Iterable[str]
 

@@ -9,8 +9,8 @@ from dirigram.parsing.latent import latent_counts, step_count
 from dirigram.parsing.lexicon import Lexicon
 from dirigram.parsing.model import Grammar, Model, checked
 from dirigram.parsing.treebank import derivations
-from dirigram.progress import progress
-from dirigram.threads import parallel_map
+from dirigram.runtime.progress import progress
+from dirigram.runtime.threads import parallel_map
 
 
 def train_model(trees: list[Tree], latent: int, subcategories: int, concentration: float, seed: int) -> Model:

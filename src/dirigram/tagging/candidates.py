@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.jit import kernel, prefetch
+from dirigram.runtime.jit import kernel, prefetch
 from dirigram.tagging.conditionals import UNK
 from dirigram.tagging.emissions import FIRST_TAG, Emissions, SeenTags
 from dirigram.tagging.forms import fold

@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.ngram.estimate import estimate_events
-from dirigram.ngram.ids import UNK
-from dirigram.ngram.links import parents_of, suffix_links
-from dirigram.ngram.rows import rows_of
-from dirigram.ngram.smoothing.dirichlet import HierarchicalDirichlet
-from dirigram.ngram.smoothing.fixed import FixedPitmanYor
-from dirigram.ngram.soundness import stored_table
-from dirigram.ngram.table import Table, frozen
+from dirigram.counts.in_trie import TrieCounts
+from dirigram.ids import UNK
+from dirigram.smoothing.dirichlet import DirichletSmoothing
+from dirigram.smoothing.estimate import estimate
+from dirigram.smoothing.fixed import FixedPitmanYor
+from dirigram.tables.links import parents_of, suffix_links
+from dirigram.tables.rows import rows_of
+from dirigram.tables.soundness import stored_table
+from dirigram.tables.trie import TrieTable, frozen
 
-__all__ = ["FIRST_ID", "UNK", "Listing", "Table", "dirichlet", "frozen", "listings", "pitman_yor", "stored_table"]
+__all__ = ["FIRST_ID", "UNK", "Listing", "TrieTable", "dirichlet", "frozen", "listings", "pitman_yor", "stored_table"]
 
 FIRST_ID = UNK + 1  # the engine keeps the ids below this for itself
 _ROUNDING = 1e-5  # of a table's float32 logarithms
@@ -29,15 +30,17 @@ def pitman_yor(
     size: int,
     levels: Sequence[tuple[float, float]],
     base: np.ndarray | None = None,
-) -> Table:
+) -> TrieTable:
     """A hierarchical Pitman-Yor model over `size` ids. `levels` has each order's discount and concentration."""
     discounts, concentrations = zip(*levels, strict=True)
-    return estimate_events(rows, weights, size, FixedPitmanYor(discounts, concentrations), base)
+    return estimate(TrieCounts.from_rows(rows, weights, size), FixedPitmanYor(discounts, concentrations), base)
 
 
-def dirichlet(rows: np.ndarray, weights: np.ndarray, concentration: float, base: np.ndarray) -> Table:
+def dirichlet(rows: np.ndarray, weights: np.ndarray, concentration: float, base: np.ndarray) -> TrieTable:
     """A hierarchical Dirichlet model over the ids of `base`, with one concentration for all orders."""
-    return estimate_events(rows, weights, len(base), HierarchicalDirichlet((concentration,) * rows.shape[1]), base)
+    return estimate(
+        TrieCounts.from_rows(rows, weights, len(base)), DirichletSmoothing((concentration,) * rows.shape[1]), base
+    )
 
 
 class Listing(NamedTuple):
@@ -52,7 +55,7 @@ class Listing(NamedTuple):
     context: np.ndarray  # the place of the n-gram without its last element in the listing before
 
 
-def listings(table: Table) -> Iterator[Listing]:
+def listings(table: TrieTable) -> Iterator[Listing]:
     """A table's orders, unigrams first. Each is worked out only when it is asked for."""
     trie = table.trie
     for order in range(1, table.order + 1):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel, prefetch, select
+from dirigram.runtime.jit import inlined, kernel, prefetch, select
 from dirigram.tagging.factors import Factors
 from dirigram.tagging.tag_trie import child
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dirigram.jit import kernel
-from dirigram.spelling import TagSpellings
-from dirigram.tagging.conditionals import FIRST_ID, UNK, Table, listings, pitman_yor, stored_table
+from dirigram.runtime.jit import kernel
+from dirigram.spelling.model import TagSpellings
+from dirigram.tagging.conditionals import FIRST_ID, UNK, TrieTable, listings, pitman_yor, stored_table
 
 FIRST_TAG = FIRST_ID  # the engine's ids are the tags, one id for the sentence boundary, then the words
 # The spelling models replace the first level, so it keeps nothing. The tag follows, then the elements of the context.
@@ -49,7 +49,7 @@ def _add_seen(seen: SeenTags, words: np.ndarray, logp: np.ndarray) -> None:
 class Emissions:
     """The emission model of the tagger and the parser. Tags are numbered from 0."""
 
-    def __init__(self, words: list[str], table: Table, pair_counts: np.ndarray, spellings: TagSpellings) -> None:
+    def __init__(self, words: list[str], table: TrieTable, pair_counts: np.ndarray, spellings: TagSpellings) -> None:
         self.words, self.table, self.pair_counts, self.spellings = words, table, pair_counts, spellings
         self.tag_count = len(spellings.models)
         self.first_word = first_word_id(self.tag_count)

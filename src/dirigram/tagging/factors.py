@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.tagging.conditionals import FIRST_ID, Listing, Table, listings
+from dirigram.runtime.threads import parallel_map
+from dirigram.tagging.conditionals import FIRST_ID, Listing, TrieTable, listings
 from dirigram.tagging.tag_trie import Paths, tag_trie
 from dirigram.text.word_table import WordTable
-from dirigram.threads import parallel_map
 
 
 class Factors(NamedTuple):
@@ -50,7 +50,9 @@ def _keys(last_words: np.ndarray, words: np.ndarray) -> np.ndarray:
     return words.astype(np.int64) << 32 | last_words
 
 
-def search_form(transitions: Table, emissions: Table, cases: np.ndarray, boundary: int) -> tuple[Factors, Bigrams]:
+def search_form(
+    transitions: TrieTable, emissions: TrieTable, cases: np.ndarray, boundary: int
+) -> tuple[Factors, Bigrams]:
     """From the tables of the events a v b c and v b c w."""
     move, write = parallel_map(lambda table: list(listings(table)), [transitions, emissions])
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from dirigram.runtime.threads import parallel_map
 from dirigram.tagging.candidates import Candidates, candidates, gather
-from dirigram.tagging.conditionals import Table, listings, pitman_yor, stored_table
+from dirigram.tagging.conditionals import TrieTable, listings, pitman_yor, stored_table
 from dirigram.tagging.decoding import Lattice, best_tags, tag_posteriors
 from dirigram.tagging.emissions import FIRST_TAG, Emissions, first_word_id, number_strings
 from dirigram.tagging.factors import Bigrams, Factors, search_form
 from dirigram.tagging.forms import BOUNDARY_CASE, CASES, composed, fold, normal_form, packed
 from dirigram.text.word_table import WordTable
-from dirigram.threads import parallel_map
 
 Sentences = Sequence[Sequence[str]]
 
@@ -54,7 +54,7 @@ def _uniform(ids: range, size: int) -> np.ndarray:
 
 
 class HiddenMarkovModel:
-    def __init__(self, forms: list[str], transitions: Table, emissions: Emissions, cases: np.ndarray) -> None:
+    def __init__(self, forms: list[str], transitions: TrieTable, emissions: Emissions, cases: np.ndarray) -> None:
         self.forms, self.normal = forms, normal_form(forms)
         self.transitions, self.emissions, self.cases = transitions, emissions, np.array(cases, np.float32, order="C")
         self.tag_count = emissions.tag_count
@@ -82,7 +82,7 @@ class HiddenMarkovModel:
         )
         case = _spread(form_cases[places], inside, BOUNDARY_CASE) + first_word
 
-        def transitions() -> Table:
+        def transitions() -> TrieTable:
             second_last = np.where(inside, np.roll(tag, 1), boundary)
             rows, size = np.column_stack([second_last[:-1], word[:-1], tag[:-1], tag[1:]]), first_word + len(words)
             return pitman_yor(rows, None, size, _TRANSITIONS, _uniform(range(FIRST_TAG, first_word), size))
@@ -157,7 +157,7 @@ class HiddenMarkovModel:
         return tag_posteriors(self._factors[0], lattice)[1:-1, FIRST_TAG : self.boundary].copy()
 
     @cached_property
-    def _tag_trigrams(self) -> Table:
+    def _tag_trigrams(self) -> TrieTable:
         """P(tag | the two tags before), whatever the words. Backing off would weigh a rare word like a frequent one.
 
         A file holds no counts of transitions, but their estimate can be undone. In a context with n events of k kinds,

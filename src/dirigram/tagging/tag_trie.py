@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel, select
+from dirigram.runtime.jit import inlined, kernel, select
 
 Paths = tuple[Sequence[np.ndarray], np.ndarray | float, np.ndarray | float]  # columns, share and weight
 

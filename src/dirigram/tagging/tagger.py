@@ -14,12 +14,12 @@ import numpy as np
 from dirigram.errors import InputError
 from dirigram.formats.conllu import TAG_COLUMNS
 from dirigram.formats.saved_model import SavedModel
+from dirigram.runtime.threads import ordered_map, thread_count
 from dirigram.tagging.decoding import Lattice
 from dirigram.tagging.emissions import number_strings
 from dirigram.tagging.markov import Batch, HiddenMarkovModel, Sentences
 from dirigram.tagging.treebanks import TaggedSentences, read_treebank
 from dirigram.text.tokenizers import Tokenizer
-from dirigram.threads import ordered_map, thread_count
 
 Sentence = str | Sequence[str]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dirigram.jit import array_at, inlined, kernel
-from dirigram.ngram.ids import BOS, EOS, UNK
-from dirigram.text.machine import bytes_between, lowest_bit, stack_address
+from dirigram.ids import BOS, EOS, UNK
+from dirigram.runtime.intrinsics import bytes_between, lowest_bit, stack_address
+from dirigram.runtime.jit import array_at, inlined, kernel
 from dirigram.text.word_table import HEADER_SIZE, MISSING, SIZE, WORD_ROOM, find_words
 
 # Text is taken a window at a time, so that the positions of its tokens stay in the first-level cache.

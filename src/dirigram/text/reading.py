@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.ngram.ids import BOS
+from dirigram.ids import BOS
 from dirigram.text.files import (
     CHUNK_BYTES,
     Chunk,

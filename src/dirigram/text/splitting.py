@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dirigram.jit import inlined, kernel
+from dirigram.runtime.jit import inlined, kernel
 from dirigram.text.encoding import NEWLINE, SPACE, is_space
 
 # What a character does in prose. The first three make up words.

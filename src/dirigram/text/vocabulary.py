@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.ngram.ids import EOS, UNK
+from dirigram.ids import EOS, UNK
 from dirigram.text.encoding import NEWLINE, WINDOW_TOKENS, count_ids, encode_from, encode_into, id_capacity
 from dirigram.text.word_table import MISSING, WordTable
 
@@ -214,3 +214,10 @@ def scan(data: bytes, keep_blank: bool = False) -> tuple[Vocabulary, np.ndarray,
     counts = np.zeros(len(vocabulary), np.int64)
     count_ids(ids, counts)
     return vocabulary, ids, counts
+
+
+def united(vocabularies: Iterable[Vocabulary]) -> Vocabulary:
+    builder = VocabularyBuilder()
+    for vocabulary in vocabularies:
+        builder.add(vocabulary)
+    return builder.build()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from dirigram.errors import InputError
-from dirigram.ngram.ids import UNK
+from dirigram.ids import UNK
 from dirigram.text.files import FilePath, display_name, read_lines
 from dirigram.text.reading import MAX_TOKEN_BYTES
 from dirigram.text.tokenizers import Tokenizer

@@ -6,8 +6,8 @@ costs one cache line. A longer word leaves a hash there, and is compared with it
 
 import numpy as np
 
-from dirigram.jit import array_at, inlined, kernel, prefetch
-from dirigram.text.machine import load_eight, stack_address
+from dirigram.runtime.intrinsics import load_eight, stack_address
+from dirigram.runtime.jit import array_at, inlined, kernel, prefetch
 
 MISSING = 0xFFFFFFFF
 

@@ -1,0 +1,96 @@
+"""A table with its words, and how it was estimated."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Self
+
+import numpy as np
+
+from dirigram.formats.container import ModelTree
+from dirigram.smoothing.names import smoothing_from_tree
+from dirigram.tables.table import Table
+from dirigram.text.tokenizers import Tokenizer, tokenizer_from_tree
+from dirigram.text.vocabulary import Vocabulary
+
+KIND = "back-off"
+_TABLE_FORMATS = {None: ("dirigram.tables.trie", "TrieTable")}  # by the name in a table's tree
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a table was estimated. With `counts`, that is enough to estimate it again after more text."""
+
+    smoothing: ModelTree
+    tokens: int  # words and sentence ends
+    fixed_vocabulary: bool = False
+    cutoffs: list[int] | None = None
+    base: np.ndarray | None = None  # the prior mean of the unigrams, if it is not uniform
+    frequencies: np.ndarray | None = None  # by word, if the base comes from a list of frequencies
+    counts: dict[str, np.ndarray] = field(default_factory=dict)  # by node; "count" is the number of occurrences
+
+    def check(self, table: Table) -> None:
+        """Raise if facts read from a file cannot belong to the table."""
+        smoothing_from_tree(self.smoothing).check(table.order)
+        if type(self.tokens) is not int or not isinstance(self.cutoffs, list | None):
+            raise ValueError("the facts of its training are not numbers")
+        for weights in self.base, self.frequencies:
+            if weights is not None and (weights.shape != (table.vocabulary_size,) or not np.isfinite(weights).all()):
+                raise ValueError("its prior does not fit the vocabulary")
+        if any(counts.shape != (sum(table.sizes),) or counts.dtype.kind != "u" for counts in self.counts.values()):
+            raise ValueError("its counts do not fit the table")
+
+
+def backoff_tree(words: Vocabulary, tokenizer: Tokenizer, table: ModelTree, training: Training | None) -> ModelTree:
+    """The large arrays come first, in the order in which training reserves them, so both write the same bytes."""
+    facts = dict(vars(training)) if training else {}
+    return {
+        "kind": KIND,
+        "table": table,
+        "counts": facts.pop("counts", {}),
+        "training": facts,
+        "words": words.to_tree(),
+        "tokenizer": tokenizer.to_tree(),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Backoff:
+    words: Vocabulary
+    tokenizer: Tokenizer
+    table: Table
+    training: Training | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.words) != self.table.vocabulary_size:
+            raise ValueError("the vocabulary and the table disagree in size")
+
+    @property
+    def counts(self) -> dict[str, np.ndarray]:
+        return self.training.counts if self.training else {}
+
+    def to_tree(self) -> ModelTree:
+        return backoff_tree(self.words, self.tokenizer, self.table.to_tree(), self.training)
+
+    @classmethod
+    def from_tree(cls, tree: ModelTree, verify: bool = True) -> Self:
+        module, name = _TABLE_FORMATS[tree["table"].get("format")]
+        table = getattr(import_module(module), name).from_tree(tree["table"], verify=verify)
+        training = Training(**tree["training"], counts=tree["counts"]) if tree["training"] else None
+        if training and verify:
+            training.check(table)
+        return cls(Vocabulary.from_tree(tree["words"]), tokenizer_from_tree(tree["tokenizer"]), table, training)
+
+    def info(self) -> dict[str, Any]:
+        facts = {
+            "kind": KIND,
+            "order": self.table.order,
+            "vocabulary": len(self.words) - 1,
+            "ngrams": self.table.sizes,
+            "tokenizer": self.tokenizer.name,
+            "counts": bool(self.counts),
+        }
+        if self.training:
+            smoothing = smoothing_from_tree(self.training.smoothing)
+            facts |= {"smoothing": smoothing.name, "tokens": self.training.tokens, **smoothing.info()}
+            facts |= {"cutoffs": self.training.cutoffs} if self.training.cutoffs else {}
+        return facts

@@ -1,0 +1,1 @@
+"""Word classes: learning them, and mixing their tables with the word table."""

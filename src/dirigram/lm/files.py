@@ -1,0 +1,98 @@
+"""Language models to and from files. Importing this does not import Numba."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dirigram.errors import InputError
+from dirigram.formats.atomic import Revision, editing
+from dirigram.formats.container import MAGIC, read_model, refusing_damage, write_model
+from dirigram.formats.endings import is_arpa_name
+from dirigram.formats.overwriting import same_file
+from dirigram.text.files import check_readable
+
+if TYPE_CHECKING:
+    from dirigram.lm.parts import Parts
+
+FilePath = str | os.PathLike[str]
+
+
+def _is_model_file(path: FilePath) -> bool:
+    """Whether the file is in our own format. A pipe is not looked at, since that would use up its start."""
+    check_readable(path)
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def stored_kind(path: FilePath) -> str | None:
+    """The kind of model in a `.dgm` file, or None for any other file."""
+    return read_model(path, verify=False)["kind"] if _is_model_file(path) else None
+
+
+def _load_arpa(path: FilePath, encoding: str) -> Parts:
+    from dirigram.backoff.model import Backoff
+    from dirigram.formats.arpa import read_arpa
+    from dirigram.lm.parts import Parts
+    from dirigram.text.tokenizers import Tokenizer
+
+    try:
+        words, table = read_arpa(path, encoding)
+    except InputError as error:
+        if os.fspath(path).endswith(".dgm") and f"{path} is not an ARPA file" in str(error):
+            raise InputError(f"{path} is not a dirigram model file, or its start is damaged ({error})") from None
+        raise
+    return Parts(Backoff(words, Tokenizer(), table))
+
+
+def load_parts(path: FilePath, encoding: str = "utf-8") -> Parts:
+    if not _is_model_file(path):
+        return _load_arpa(path, encoding)
+    status = os.stat(path)  # before the reading, so that a change in between shows as one
+    with ThreadPoolExecutor(1) as pool:  # another core checks the file while this one imports Numba
+        reading = pool.submit(read_model, path)
+        from dirigram.lm.parts import KIND, OPEN, WITH_CLASSES, Parts
+    tree = reading.result()
+    if tree["kind"] not in (KIND, WITH_CLASSES, OPEN):
+        raise InputError(f"{path} holds a {tree['kind']!r} model, not a language model that this dirigram knows")
+    with refusing_damage(path):
+        return replace(Parts.from_tree(tree), file=Revision(Path(path).absolute(), status))
+
+
+def saved_at(parts: Parts, path: FilePath) -> Parts:
+    """The model, knowing the file that has just been written for it."""
+    return parts if is_arpa_name(path) else replace(parts, file=Revision(Path(path).absolute(), os.stat(path)))
+
+
+def save_parts(parts: Parts, path: FilePath, counts: bool = True) -> None:
+    with editing(parts.revision):
+        if is_arpa_name(path):
+            _save_arpa(parts, path)
+        else:
+            write_model(path, parts.to_tree() if counts else _without_counts(parts.to_tree()))
+            if parts.file and same_file(path, parts.file.path):
+                parts.file.status = os.stat(path)
+
+
+def _save_arpa(parts: Parts, path: FilePath) -> None:
+    from dirigram.formats.arpa import write_arpa
+    from dirigram.lm.needs import check_exportable
+    from dirigram.text.tokenizers import Tokenizer
+
+    check_exportable("ARPA", bool(parts.classes), bool(parts.speller))
+    write_arpa(path, parts.words, parts.backoff.table.listed("writing ARPA"))
+    if parts.tokenizer != Tokenizer():
+        message = f"ARPA has no place for the tokenizer ({parts.tokenizer.name}), so {path} expects text in tokens"
+        warnings.warn(message, stacklevel=4)
+
+
+def _without_counts(tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: {} if key == "counts" and "table" in tree else _without_counts(node) for key, node in tree.items()}
+    return tree

@@ -1,0 +1,50 @@
+"""What each operation needs of a model, and the refusal if the model lacks it. Each names a call that works."""
+
+from dirigram.backoff.model import Backoff
+from dirigram.errors import InputError
+from dirigram.lm.parts import Parts
+
+_WITHOUT_COUNTS = (
+    "it comes from ARPA, mixing, pruning, cut-offs or a language model as the prior, or was saved without counts"
+)
+
+
+def check_exportable(file_format: str, has_classes: bool, is_open: bool) -> None:
+    """Other programs' files hold one table and no more."""
+    if has_classes:
+        raise InputError(
+            f"{file_format} cannot hold a model with classes; save it as .dgm. For its back-off part alone, use "
+            "lm.backoff.save(path), or `dirigram convert --backoff`, or train without classes"
+        )
+    if is_open:
+        raise InputError(
+            f"{file_format} cannot hold an open vocabulary; save it as .dgm. For the model in which <unk> stands for "
+            "all new words, use lm.closed.save(path), or `dirigram convert --backoff`"
+        )
+
+
+def plain(parts: Parts, purpose: str) -> Backoff:
+    """The model, if it is one table and no more."""
+    if parts.classes or parts.speller:
+        raise InputError(
+            f"{purpose} needs a plain back-off model, not one of the kind {parts.kind!r}; "
+            "use lm.backoff, or `dirigram convert --backoff`"
+        )
+    return parts.backoff
+
+
+def check_counts(parts: Parts, purpose: str) -> None:
+    if not parts.backoff.counts:
+        raise InputError(f"{purpose} need the training counts, which this model lacks: {_WITHOUT_COUNTS}")
+
+
+def check_updatable(parts: Parts) -> None:
+    training = parts.backoff.training
+    if training is None or "count" not in training.counts:
+        prior = "lm.backoff" if parts.classes or parts.speller else "this model"
+        raise InputError(
+            f"this model cannot be updated, because it lacks the full counts of its text: {_WITHOUT_COUNTS}. "
+            f"Train on the new text with prior= (--prior) set to {prior}"
+        )
+    if training.base is not None and training.frequencies is None and not parts.speller:
+        raise InputError("this model is part of an open-vocabulary model, which has its prior; update that model")

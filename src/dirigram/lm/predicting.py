@@ -1,0 +1,88 @@
+"""The methods of a language model that ask about the next word."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import pairwise
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from dirigram.checks import whole_number
+from dirigram.errors import InputError
+from dirigram.ids import EOS
+from dirigram.lm.parts import BAD_STATE, Parts
+from dirigram.tables.predictor import State
+from dirigram.text.sentences import Sentence
+
+
+class Predicting:
+    parts: Parts
+
+    def start(self, bos: bool = True) -> State:
+        """The state at the start of a sentence or, without `bos`, with no context. States hash and pickle."""
+        return self.parts.opening if bos else self.parts.predictor.empty_state
+
+    @cached_property
+    def _stepping(self) -> tuple[Callable[..., tuple[float, State]], int, dict[str, int]]:
+        return self.parts.predictor.stepper, self.parts.predictor.address, self.parts.words.index
+
+    def step(self, state: State, word: str) -> tuple[float, State]:
+        """The log10 probability of one token, and the state after it."""
+        stepper, address, index = self._stepping
+        try:
+            if known := index.get(word):
+                return stepper(address, state, known)
+        except BAD_STATE:
+            pass  # the general path names the cause
+        return self.parts.step(state, word)
+
+    def prob(self, word: str, context: Sentence = "", bos: bool = True) -> float:
+        """P(word | context). The context is the start of a sentence unless `bos` is false."""
+        return self.parts.prob(word, context, bos)
+
+    def distribution(self, context: Sentence = "", bos: bool = True) -> np.ndarray:
+        """The probability of each word of `vocabulary` after the context. It is scaled to sum to 1 exactly."""
+        return self.parts.distribution(context, bos)
+
+    def predict(
+        self, context: Sentence = "", k: int = 5, prefix: str = "", bos: bool = True
+    ) -> list[tuple[str, float]]:
+        """The `k` likeliest next words that start with `prefix`, each with its `prob`. Never `<unk>`."""
+        parts = self.parts
+        if not (count := min(whole_number("k", k), len(parts.words))):
+            return []
+        allowed = parts.starting_with(parts.tokenizer.token(prefix))
+        ids, probabilities = parts.predictor.top(parts.state(context, bos), count, allowed)
+        return list(zip(map(parts.words.words.__getitem__, ids.tolist()), probabilities.tolist(), strict=True))
+
+    def sample(
+        self,
+        count: int = 1,
+        seed: int | np.random.Generator | None = None,
+        temperature: float = 1.0,
+        context: Sentence = "",
+        max_length: int = 1000,
+    ) -> list[str]:
+        """Random sentences that begin with `context`, cut off after `max_length` more tokens.
+
+        Each next-word distribution is raised to the power 1 / `temperature`; 0 always takes the likeliest word.
+        """
+        return list(samples(self.parts, count, seed, temperature, context, max_length))
+
+
+def samples(
+    parts: Parts, count: int, seed: Any, temperature: float, context: Sentence, max_length: int
+) -> Iterator[str]:
+    """`Predicting.sample`, a sentence at a time."""
+    count, limit = whole_number("count", count), whole_number("max_length", max_length, 1, 10**7)
+    if not (isinstance(temperature, Real) and 0 <= temperature < math.inf):
+        raise InputError(f"the temperature must be a finite number, 0 or more, not {temperature!r}")
+    random = np.random.default_rng(seed if isinstance(seed, np.random.Generator | None) else whole_number("seed", seed))
+    opening = [token for token in parts.context_tokens(context) if token != "<s>"]
+    for ids in parts.predictor.sample(parts.state(opening, True), count, random, temperature, limit):
+        tokens = list(map(parts.words.words.__getitem__, ids.tolist()))
+        for before, end in pairwise([-1, *np.flatnonzero(ids == EOS).tolist()]):
+            drawn = tokens[before + 1 : end]
+            yield parts.tokenizer.join(opening + (parts.speller.spelled_out(drawn, random) if parts.speller else drawn))

@@ -1,0 +1,118 @@
+"""The methods of a language model that score text."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dirigram.ids import UNK
+from dirigram.lm import lines
+from dirigram.lm.checks import check_ends
+from dirigram.lm.distributing import model_map
+from dirigram.lm.evaluation import Evaluation, Totals, perplexity_of, sentence_batches, sentence_sums, summarise, totals
+from dirigram.lm.parts import Parts
+from dirigram.runtime.progress import progress
+from dirigram.runtime.threads import parallel_map
+from dirigram.text.reading import Piece, Text, split_text, text_size
+from dirigram.text.sentences import Sentence, sentence_bytes
+
+if TYPE_CHECKING:
+    from dirigram.lm.adaptation import Adapter
+
+_PIECE_BYTES = 1 << 20
+_NOT_A_LINE = AttributeError, UnicodeEncodeError  # a list of tokens, or a string that the general path refuses by name
+
+
+def _piece_totals(parts: Parts, piece: Piece) -> tuple[Totals, int]:
+    data = piece.read().data
+    ids = parts.words.encode(data)
+    return totals(ids, parts.score(ids, data)[0], parts.characters(ids, data)), piece.size
+
+
+class Scoring:
+    parts: Parts
+
+    @cached_property
+    def _line_total(self) -> Callable[[bytes, int], float]:
+        return lines.bind(lines.total, self.parts, math.nan)
+
+    @cached_property
+    def _line_tokens(self) -> Callable[[bytes, int], list[tuple[float, int, bool]]]:
+        return lines.bind(lines.tokens, self.parts, [])
+
+    def _sentence(self, sentence: Sentence, bos: bool, eos: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The ids, scores and n-gram lengths of a sentence's tokens. A written `<s>` or `</s>` counts as asked for."""
+        check_ends(bos, eos)
+        data = sentence_bytes([sentence], self.parts.tokenizer)
+        bos, eos = bos or data.split()[:1] == [b"<s>"], eos or data.split()[-1:] == [b"</s>"]
+        ids = self.parts.words.encode(data, keep_blank=True)[int(not bos) : None if eos else -1]
+        logp, length = self.parts.score(ids, data)
+        return ids[int(bos) :], logp[int(bos) :], length[int(bos) :]
+
+    def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
+        """The log10 probability of a sentence, by default with its start as context and its end included."""
+        try:
+            options = 0 if bos is eos is True else lines.options(sentence, bos, eos)
+            total = self._line_total(sentence.encode(), options)  # type: ignore[union-attr]
+        except _NOT_A_LINE:
+            total = math.nan
+        return total if total == total else float(sum(self._sentence(sentence, bos, eos)[1].tolist()))
+
+    def full_scores(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> Iterator[tuple[float, int, bool]]:
+        """For each token: its log10 probability, the length of the n-gram that gave it, and whether it is unknown."""
+        try:
+            options = 0 if bos is eos is True else lines.options(sentence, bos, eos)
+            if tokens := self._line_tokens(sentence.encode(), options):  # type: ignore[union-attr]
+                return iter(tokens)
+        except _NOT_A_LINE:
+            pass
+        ids, logp, length = self._sentence(sentence, bos, eos)
+        return zip(logp.tolist(), length.tolist(), (ids == UNK).tolist(), strict=True)
+
+    def perplexity(self, sentence: Sentence) -> float:
+        """The perplexity of one sentence, whose end counts as a token."""
+        try:
+            if (value := self._line_total(sentence.encode(), lines.PERPLEXITY)) == value:  # type: ignore[union-attr]
+                return value
+        except _NOT_A_LINE:
+            pass
+        logp = self._sentence(sentence, True, True)[1]
+        return perplexity_of(sum(logp.tolist()), len(logp))
+
+    def _score_sentences(self, sentences: list[Sentence]) -> np.ndarray:
+        data = sentence_bytes(sentences, self.parts.tokenizer)
+        ids = self.parts.words.encode(data, keep_blank=True)
+        return sentence_sums(ids, self.parts.score(ids, data)[0])
+
+    def score_batch(self, sentences: Iterable[Sentence], adapt: bool = False) -> np.ndarray:
+        """The `score` of each sentence, on all cores. With `adapt`, they are read in order as one document."""
+        if adapt:
+            return self.adapt().feed_sentences(sentences)
+        return np.concatenate([np.empty(0), *parallel_map(self._score_sentences, sentence_batches(sentences))])
+
+    def evaluate(
+        self, text: Text, adapt: bool = False, *, encoding: str = "utf-8", field: str = "text", client: Any = None
+    ) -> Evaluation:
+        """The perplexity of a text, with and without its unknown words. `client` shares the work on a Dask cluster."""
+        tokenizer = self.parts.tokenizer
+        pieces = split_text(text, tokenizer, encoding=encoding, field=field, piece_bytes=_PIECE_BYTES, scored=True)
+        if adapt:
+            from dirigram.lm.adaptation import adapted_totals
+
+            results = adapted_totals(self.parts, pieces, client)
+        else:
+            results = model_map(self.parts, _piece_totals, pieces, client)
+        sums = []
+        with progress(description="scoring", total=text_size(text), unit="B") as bar:
+            for piece_sums, size in results:
+                sums.append(piece_sums)
+                bar.update(size)
+        return summarise(sums)
+
+    def adapt(self, new_words: bool = False) -> "Adapter":
+        """An object that learns from a document as it is fed. With `new_words`, also words outside the vocabulary."""
+        from dirigram.lm.adaptation import Adapter
+
+        return Adapter(self.parts, new_words)

@@ -1,1 +1,0 @@
-"""Learning word classes."""

@@ -1,1 +1,0 @@
-"""New tables from existing ones: assembled from entries, merged and pruned."""

@@ -1,1 +1,0 @@
-"""Mixtures whose weights depend on the context: class tables, and restaurants over a document."""

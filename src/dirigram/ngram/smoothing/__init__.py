@@ -1,1 +1,0 @@
-"""Smoothing rules. Each divides counts into what an entry keeps and what its context gives to the shorter one."""

@@ -1,0 +1,1 @@
+"""From counts to a table: the rules, the estimator, and learning on held-out text."""

@@ -1,0 +1,113 @@
+"""Choosing a smoothing by name, and learning its hyperparameters from held-out text."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from dirigram.counts.base import Level
+from dirigram.counts.from_text import count_corpus
+from dirigram.ids import BOS, UNK
+from dirigram.shards.corpus import Corpus
+from dirigram.shards.store import discard, join, load
+from dirigram.smoothing.concentrations import fit_concentrations
+from dirigram.smoothing.dirichlet import DirichletSmoothing
+from dirigram.smoothing.estimate import uniform_base
+from dirigram.smoothing.heldout import Fold, folds, repeated
+from dirigram.smoothing.kneser_ney import KneserNey
+from dirigram.smoothing.learned.cases import Cases, observe
+from dirigram.smoothing.learned.fitting import Likelihood, Sample, fit_networks, step_count
+from dirigram.smoothing.learned.rule import Learned
+from dirigram.smoothing.names import SMOOTHINGS
+from dirigram.smoothing.pilot import follow
+from dirigram.smoothing.rule import Smoothing
+from dirigram.smoothing.trust import COPIED, UNKNOWN
+
+LEARNED = Learned.name, DirichletSmoothing.name  # the others have nothing to learn
+
+_HELD_OUT = 220_000  # tokens, up to order 5; fewer above it, so that memory stays bounded
+_HELD_OUT_FOR_CONCENTRATIONS = 60_000
+_STEADY = 100_000  # tokens; in a shorter text, a part can have very different discounts from the whole
+_CASE_BYTES = 70  # for each held-out token and order while fitting, in ordinary text
+_UNKNOWN_WEIGHT = 0.7  # perplexity is reported both with and without unknown words
+
+
+def learn_smoothing(
+    name: str,
+    corpus: Corpus,
+    order: int,
+    base: np.ndarray | None = None,
+    concentration: tuple[float, ...] | None = None,
+    validation: np.ndarray | None = None,
+) -> Smoothing:
+    """The rule for a corpus. It learns from blocks held out of the corpus, and from the ids of `validation`."""
+    if name not in LEARNED:
+        return SMOOTHINGS[name]()
+    if concentration is not None:
+        return DirichletSmoothing(concentration)
+    tokens = (_HELD_OUT if name == Learned.name else _HELD_OUT_FOR_CONCENTRATIONS) * 5 // max(order, 5)
+    workspace = corpus.workspace
+    available = len(corpus) + (0 if validation is None else len(validation))
+    missing = min(tokens, available) * order * _CASE_BYTES - workspace.working_bytes
+    if missing > 0:
+        raise workspace.budget.too_small(missing * 11 // 10, f"learning the {name} smoothing")
+    splits = folds(corpus, tokens, validation)
+    # Under a uniform base over just the words seen, a held-out word that is new only stands in for <unk>.
+    closed = base is not None or not corpus.counts[UNK + 1 :].all()
+    base = uniform_base(corpus.vocabulary_size) if base is None else base
+    if name == Learned.name:
+        start = Learned.neutral(order)
+        if len(corpus) < _STEADY:
+            start = start.prepared(count_corpus(corpus, order).counts_of_counts)
+        return _learn_networks(start, splits, base, closed)
+    return _learn_dirichlet(splits, order, base)
+
+
+def _learn_networks(rule: Learned, splits: Iterable[Fold], base: np.ndarray, closed: bool) -> Learned:
+    """`closed` says that the base gives an unseen word its real probability, so that the root can be learned too."""
+    order, samples, observed, new_text, cases = len(rule.entry_weights), [], [], [], 0
+    for rest, ids, flags in splits:
+        counts = count_corpus(rest, order, detailed=True)
+        rule = rule.prepared(counts.counts_of_counts)
+        case = np.full((len(ids), order), -1, np.int32)
+        for observation in follow(counts, KneserNey(rule.discounts), base, ids, partial(observe, rule)):
+            case[load(observation.positions), observation.order - 1] = np.arange(
+                cases, cases + len(observation.positions)
+            )
+            cases += len(observation.positions)
+            observed.append(observation.observed)
+            discard([observation.positions])
+        scored = ids != BOS
+        weight = np.where(closed | (flags & UNKNOWN == 0), 1, _UNKNOWN_WEIGHT)
+        samples.append((case[scored], base[ids[scored]], weight[scored], flags[scored]))
+        new_text.append(ids[flags & COPIED == 0])
+    ids = np.concatenate([np.empty(0, np.uint32), *new_text])
+    steps = step_count(int(np.count_nonzero(~repeated(ids) & (ids != BOS))))
+    if not steps:
+        return Learned.neutral(order)
+    columns, joined = list(zip(*observed, strict=True)), []
+    del observed
+    while columns:  # one at a time, so that only one is in memory twice
+        joined.append(join(columns[0]))
+        discard(columns.pop(0))
+    *sample, flags = map(np.concatenate, zip(*samples, strict=True))
+    return fit_networks(rule, Likelihood(Sample(*sample), Cases(*joined)), flags, steps, closed)
+
+
+def _count_and_total(level: Level, _: np.ndarray, contexts: np.ndarray, entries: np.ndarray) -> tuple[np.ndarray, ...]:
+    return np.where(entries < 0, 0, level.continuations[entries]), level.sums(level.continuations)[contexts]
+
+
+def _learn_dirichlet(splits: Iterable[Fold], order: int, base: np.ndarray) -> DirichletSmoothing:
+    seen, bases, all_flags = [np.empty((2, order, 0), np.float32)], [np.empty(0)], [np.empty(0, np.uint8)]
+    for rest, ids, flags in splits:
+        values = np.zeros((2, order, len(ids)), np.float32)
+        for observation in follow(
+            count_corpus(rest, order), DirichletSmoothing((1,) * order), base, ids, _count_and_total
+        ):
+            values[:, observation.order - 1, load(observation.positions)] = list(map(load, observation.observed))
+        seen.append(values.compress(ids != BOS, axis=2))
+        bases.append(base[ids[ids != BOS]])
+        all_flags.append(flags[ids != BOS])
+    count, total = np.concatenate(seen, axis=2)
+    return DirichletSmoothing(fit_concentrations(count, total, np.concatenate(bases), np.concatenate(all_flags)))

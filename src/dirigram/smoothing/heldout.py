@@ -1,0 +1,206 @@
+"""The one place that decides what is held out, for smoothings, classes, priors and updates.
+
+Held-out text should be as new to the rest as the user's next text will be. Blocks are contiguous, because a sentence is
+much like its neighbours. Their size is bounded, and depends only on the stream of ids. Each token carries flags that
+say where it came from and whether it is a copy; `trust.py` acts on them.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dirigram.ids import BOS, EOS
+from dirigram.shards.corpus import Chunk, Corpus
+from dirigram.smoothing.copies import WHOLE, copied_from_corpus, shingles
+from dirigram.smoothing.trust import COPIED, DISTANT, GIVEN, UNKNOWN
+
+_PARTS = 8  # a fold holds out one part in so many
+_BLOCK = 4000  # small texts have fewer blocks in a fold, so that each is about this long
+_LARGE = 3_000_000  # the pilot model of a longer text sees this many tokens, or a third if that is more
+_SURPLUS = 10  # see `_copied`
+_MOST_COPIES = 100_000  # taken out of one fold
+_VALIDATION_WORTH = 10  # held-out tokens of the training text that one new validation token replaces
+
+Span = tuple[int, int]
+
+
+class Fold(NamedTuple):
+    rest: Corpus
+    held_out: np.ndarray  # ids
+    flags: np.ndarray  # uint8, for each of them
+
+
+def _sentence_start(corpus: Corpus, position: int) -> int:
+    """The first at or after a position."""
+    size = 256
+    while position < len(corpus):
+        starts = np.flatnonzero(corpus.ids(position, position + size) == BOS)
+        if len(starts):
+            return position + int(starts[0])
+        position, size = position + size, min(4 * size, 1 << 20)
+    return len(corpus)
+
+
+def _spans(corpus: Corpus, periods: int, middle: float, width: float) -> list[Span]:
+    """Cut the text into equal periods, and take the same part of each, to the nearest sentences."""
+    edges = (np.arange(periods)[:, None] + [middle - width / 2, middle + width / 2]) * len(corpus) / periods
+    spans = [(_sentence_start(corpus, round(start)), _sentence_start(corpus, round(stop))) for start, stop in edges]
+    return [(start, stop) for start, stop in spans if start < stop]
+
+
+def _is_sorted(corpus: Corpus) -> bool:
+    """Whether neighbouring sentences mostly start with the same word, and distant ones do not."""
+    stretches = [corpus.ids(len(corpus) * part // 8, len(corpus) * part // 8 + _BLOCK) for part in range(8)]
+    ids = np.concatenate(stretches) if len(corpus) > 8 * _BLOCK else corpus.ids()
+    first = ids[1:][ids[:-1] == BOS]
+    return (
+        len(first) > 0 and np.mean(first == np.roll(first, 1)) > np.mean(first == np.roll(first, len(first) // 2)) + 0.3
+    )
+
+
+def _layout(corpus: Corpus, tokens: int) -> list[tuple[list[Span], list[Span]]]:
+    """For each fold, the spans that it holds out and the spans that its pilot model does not see."""
+    size = len(corpus)
+    if size > _LARGE:  # one fold, whose blocks stand in the middle of wide gaps, away from the rest of their documents
+        folds, periods, gap = 1, min(size // 250_000, 32), min(1 - _LARGE / size, 2 / 3)
+    else:
+        folds, periods, gap = min(round(tokens * _PARTS / size) or 1, _PARTS), min(size // _PARTS // _BLOCK + 1, 8), 0
+    width = min(1 / _PARTS, tokens / folds / size)
+    if _is_sorted(corpus):  # a long block would take away all sentences that start like its own
+        periods = min(int(size * width) // 40 + 1, 1000)
+    middles = (np.arange(folds) + 0.5) / folds
+    return [(_spans(corpus, periods, at, width), _spans(corpus, periods, at, gap) if gap else []) for at in middles]
+
+
+def _sentences(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The hashes of whole sentences, and where they start and the last one ends."""
+    ends = np.flatnonzero(ids == EOS)
+    return shingles(ids, WHOLE)[ends], np.append(0, ends + 1)
+
+
+def _matches(wanted: np.ndarray, chunk: Chunk) -> np.ndarray:
+    """A row (place in `wanted`, start, stop) for each sentence of the chunk whose hash is in that sorted array."""
+    hashes, starts = _sentences(chunk.ids())
+    places = np.minimum(np.searchsorted(wanted, hashes), len(wanted) - 1)
+    return np.column_stack([places, starts[:-1], starts[1:]])[wanted[places] == hashes]
+
+
+def _copied(corpus: Corpus, sentences: np.ndarray) -> np.ndarray:
+    """Which of some sorted, distinct sentences are in the text several times because it was copied.
+
+    Sentences that recur by nature, and so will recur in new text, thin out gradually: for every ten that occur c times,
+    at least one occurs c + 1 times. Copying leaves a spike at c.
+    """
+    occurrences = np.zeros(len(sentences), np.int64)
+    for matches in corpus.workspace.map(partial(_matches, sentences), corpus.chunks):
+        np.add.at(occurrences, matches[:, 0], 1)
+    counts, kind, sizes = np.unique(occurrences, return_inverse=True, return_counts=True)
+    following = np.append(np.where(np.diff(counts) == 1, sizes[1:], 0), 0)
+    return ((counts > 1) & (sizes > _SURPLUS * (following + 1)))[kind]
+
+
+def _places(corpus: Corpus, sentences: np.ndarray) -> list[Span] | None:
+    """Where some sorted sentences stand, or None if that is in too many places."""
+    spans: list[Span] = []
+    if len(sentences):
+        for number, matches in enumerate(corpus.workspace.map(partial(_matches, sentences), corpus.chunks)):
+            spans += map(tuple, (matches[:, 1:] + corpus.starts[number]).tolist())
+            if len(spans) > _MOST_COPIES:
+                return None
+    return spans
+
+
+def _union(spans: Sequence[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, stop in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(stop, merged[-1][1])
+        else:
+            merged.append((start, stop))
+    return merged
+
+
+def _read(corpus: Corpus, spans: Sequence[Span], tokens: int) -> np.ndarray:
+    """Only sentences of enormous length can bring the spans far beyond `tokens`. Those are cut short."""
+    room = max(2 * tokens // max(len(spans), 1), 2)
+    return np.concatenate(
+        [np.empty(0, np.uint32), *(corpus.ids(start, min(stop, start + room)) for start, stop in spans)]
+    )
+
+
+def repeated(ids: np.ndarray) -> np.ndarray:
+    """For each position of some sentences, whether the same sentence came earlier."""
+    hashes, starts = _sentences(ids)
+    later = np.ones(len(hashes), bool)
+    later[np.unique(hashes, return_index=True)[1]] = False
+    return np.append(later.repeat(np.diff(starts)), np.zeros(len(ids) - starts[-1], bool))
+
+
+def _splits(corpus: Corpus, tokens: int) -> Iterator[tuple[Corpus, np.ndarray]]:
+    """The rest and the held-out ids of each fold. Where the text was copied whole, the copies leave the rest too."""
+    layout = _layout(corpus, tokens)
+    blocks = [_read(corpus, spans, tokens) for spans, _ in layout]
+    sentences = np.unique(np.concatenate([_sentences(block)[0] for block in blocks]))
+    copied = sentences[_copied(corpus, sentences)] if len(sentences) else sentences
+    for (spans, gaps), block in zip(layout, blocks, strict=True):
+        copies = _places(corpus, np.intersect1d(_sentences(block)[0], copied))
+        if len(block) and copies is not None:
+            unseen = _union([*spans, *gaps, *copies])
+            if len(corpus) - sum(stop - start for start, stop in unseen) >= len(corpus) / 10:
+                yield corpus.without(unseen), block
+
+
+def excerpt(ids: np.ndarray, tokens: int) -> np.ndarray:
+    """About `tokens` tokens from all over some sentences."""
+    if len(ids) <= tokens:
+        return ids
+    text = Corpus.from_ids(ids, int(ids.max()) + 1)
+    return _read(text, _spans(text, 32, 0.5, tokens / len(ids)) or [(0, len(ids))], tokens)
+
+
+Seen = Callable[[np.ndarray], np.ndarray]  # which positions of some sentences a background model has seen
+
+
+def _fold(rest: Corpus, ids: np.ndarray, flags: np.ndarray, seen: Seen | None) -> Fold:
+    copied = copied_from_corpus(ids, rest) | (seen(ids) if seen else False)
+    return Fold(rest, ids, (flags | COPIED * copied | UNKNOWN * (rest.counts[ids] == 0)).astype(np.uint8))
+
+
+def folds(
+    corpus: Corpus, tokens: int, validation: np.ndarray | None = None, seen: Seen | None = None, most: int = _PARTS
+) -> Iterator[Fold]:
+    """At most `most` splits that hold out about `tokens` tokens in all, or all of a shorter text. There may be none.
+
+    The ids of a `validation` text are dealt out among them. The more of it is new, the less the corpus gives, but that
+    always gives enough to check what is learned.
+    """
+    given, given_flags = np.empty(0, np.uint32), np.empty(0, np.uint8)
+    if validation is not None:
+        given = excerpt(validation, tokens * 9 // 10)
+        given_flags = _fold(corpus, given, GIVEN | COPIED * repeated(given), seen).flags & (GIVEN | COPIED)
+        new = int(np.count_nonzero(given_flags == GIVEN))
+        tokens = max(min(tokens - _VALIDATION_WORTH * new, tokens - len(given)), tokens // 10)
+    count = min(len(_layout(corpus, tokens)), most)
+    turn = np.cumsum(given == BOS) * count // (np.count_nonzero(given == BOS) + 1)
+    number = -1
+    for number, (rest, block) in zip(range(count), _splits(corpus, tokens), strict=False):
+        flags = np.concatenate([np.zeros(len(block), np.uint8), given_flags[turn == number]])
+        yield _fold(rest, np.concatenate([block, given[turn == number]]), flags, seen)
+    if (turn > number).any():
+        yield _fold(corpus, given[turn > number], given_flags[turn > number], seen)
+
+
+def distant_folds(corpus: Corpus, tokens: int, seen: Seen | None = None) -> Iterator[Fold]:
+    """The first third of the text against the last, and the other way round. They share less than neighbours do."""
+    first, last = (_sentence_start(corpus, len(corpus) * third // 3) for third in (1, 2))
+    if 0 < first <= last < len(corpus):
+        for unseen, (start, stop) in ((first, len(corpus)), (last, len(corpus))), ((0, last), (0, first)):
+            ids = excerpt(corpus.ids(start, stop), tokens // 2)
+            yield _fold(corpus.without([unseen]), ids, np.full(len(ids), DISTANT), seen)
+
+
+def sampled(corpus: Corpus, tokens: int) -> Corpus:
+    """About `tokens` tokens from all over the text, or the corpus itself if it is no longer."""
+    return corpus if len(corpus) <= tokens else corpus.without(_spans(corpus, 256, 0.5, 1 - tokens / len(corpus)))

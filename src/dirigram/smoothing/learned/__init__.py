@@ -1,0 +1,1 @@
+"""The default smoothing: Kneser-Ney with learned corrections."""

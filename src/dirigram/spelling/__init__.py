@@ -1,0 +1,1 @@
+"""Distributions over all strings, for open vocabularies, the tagger and the parser."""

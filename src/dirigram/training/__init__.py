@@ -1,1 +1,0 @@
-"""Training as steps over shards. Threads, a memory budget and a Dask cluster run the same steps."""
