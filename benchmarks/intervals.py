@@ -39,4 +39,4 @@ def main(*smoothings):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:] or ["dirichlet", "pitman-yor"])
+    main(*sys.argv[1:] or ["dirichlet", "learned"])

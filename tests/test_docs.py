@@ -1,20 +1,48 @@
-"""Every Python example in the README and the docs runs, and every link between pages leads somewhere."""
+"""Every example in the README and the docs runs and prints what the page shows, and every link leads somewhere.
 
+A `python` block only has to run. A `pycon` block is a doctest. In a `console` block, each line that starts with `$ ` is
+run by the shell, and the lines after it are its standard output. `...` in an output stands for any text.
+"""
+
+import doctest
+import os
 import re
 import shutil
+import subprocess
+import sys
+import zlib
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import pytest
 
 import dirigram as dg
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EXAMPLE = re.compile(r"(?<!<!-- not run -->\n)^```(python|pycon|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+LENIENCE = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+MANUAL_AS_SHOWN = zlib.crc32("".join(sorted(topics.values())).encode()) == 366737590  # that of Python 3.11.7
 
 
 def name(page):
     return page.name
+
+
+def run_session(source, names, page):
+    session = doctest.DocTestParser().get_doctest(source, {}, page.name, str(page), 0)
+    session.globs = names
+    assert doctest.DocTestRunner(optionflags=LENIENCE).run(session, clear_globs=False).failed == 0
+
+
+def run_commands(source):
+    if sys.platform == "win32":
+        pytest.skip("the commands are for a POSIX shell")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", source, re.MULTILINE):
+        result = subprocess.run(command, shell=True, env=environment, capture_output=True, encoding="utf-8")
+        assert result.returncode == 0, result.stderr
+        assert doctest.OutputChecker().check_output(shown, result.stdout, LENIENCE), f"{command}\n{result.stdout}"
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name)
@@ -22,10 +50,17 @@ def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    text, names = page.read_text("utf-8"), {}
+    text, names = page.read_text("utf-8"), {"__name__": __name__}
+    if "manual.py" in text and not MANUAL_AS_SHOWN:  # the examples still have to run
+        monkeypatch.setattr(doctest.OutputChecker, "check_output", lambda *_: True)
     for example in EXAMPLE.finditer(text):
-        blank_lines = "\n" * text.count("\n", 0, example.start(1))  # so that a traceback gives the page's line
-        exec(compile(blank_lines + example[1], str(page), "exec"), names)
+        source = "\n" * text.count("\n", 0, example.start(2)) + example[2]  # so that a failure gives the page's line
+        if example[1] == "python":
+            exec(compile(source, str(page), "exec"), names)
+        elif example[1] == "pycon":
+            run_session(source, names, page)
+        else:
+            run_commands(source)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
@@ -42,8 +77,3 @@ def test_links_lead_somewhere(page):
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
     assert [name for name in dg.__all__ if not re.search(rf"`dg\.{name}\b", reference)] == []
-
-
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

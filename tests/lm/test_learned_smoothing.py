@@ -19,7 +19,7 @@ def shuffled(text):
 
 def ratios(train, test, **options):
     """The default's perplexity over Kneser-Ney's, without and with unknown words."""
-    ours, theirs = (dg.train(train, smoothing=name, **options).evaluate(test) for name in ("pitman-yor", "kneser-ney"))
+    ours, theirs = (dg.train(train, smoothing=name, **options).evaluate(test) for name in ("learned", "kneser-ney"))
     return ours.perplexity_known / theirs.perplexity_known, ours.perplexity / theirs.perplexity
 
 
@@ -102,7 +102,7 @@ def test_learned_concentrations_beat_their_neighbours(validation):
         assert lm.evaluate(test).perplexity < other.evaluate(test).perplexity
 
 
-@pytest.mark.parametrize("smoothing", ["pitman-yor", "dirichlet"])
+@pytest.mark.parametrize("smoothing", ["learned", "dirichlet"])
 def test_validation_text_decides_the_hyperparameters_but_adds_no_counts(smoothing):
     train = drawn_text(1, 1000)
     scrambled = [shuffled(sentence) for sentence in drawn_text(2, 1000)]

@@ -18,7 +18,7 @@ def model(sample_text):
     return dg.train(sample_text, 3, open_vocabulary=True)
 
 
-@pytest.mark.parametrize("smoothing", ["pitman-yor", "dirichlet", "kneser-ney"])
+@pytest.mark.parametrize("smoothing", ["learned", "dirichlet", "kneser-ney"])
 def test_all_strings_sum_to_one(smoothing):
     lm = dg.train(["a b ab", "b a", "ba a a"], 2, smoothing, open_vocabulary=True)
     words = ["".join(letters) for size in range(1, 12) for letters in itertools.product("ab?", repeat=size)]
@@ -50,7 +50,7 @@ def test_a_markov_chain_is_the_root_base():
     assert result.perplexity == math.inf > result.perplexity_known
 
 
-@pytest.mark.parametrize("smoothing", ["pitman-yor", "dirichlet", "kneser-ney"])
+@pytest.mark.parametrize("smoothing", ["learned", "dirichlet", "kneser-ney"])
 def test_training_words_that_the_chain_cannot_write(sample_text, smoothing):
     lm = dg.train(sample_text, 2, smoothing, prior=CHAIN)
     assert math.isfinite(lm.score("the aab"))

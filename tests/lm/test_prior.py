@@ -57,7 +57,7 @@ def test_a_fixed_vocabulary_gains_no_words():
     assert base == pytest.approx({"a": 0.4, "</s>": 0.2, "b": 0.2, "<unk>": 0.2}, rel=1e-6)
 
 
-@pytest.mark.parametrize("smoothing", ["pitman-yor", "dirichlet", "kneser-ney"])
+@pytest.mark.parametrize("smoothing", ["learned", "dirichlet", "kneser-ney"])
 def test_frequencies_with_every_smoothing(smoothing, lines):
     model = dg.train(lines[:50], 3, smoothing, prior={"zebra": 50, "okapi": 1, "the": 100})
     assert model.prob("zebra", "the") == pytest.approx(50 * model.prob("okapi", "the"), rel=1e-4)

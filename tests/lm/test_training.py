@@ -11,7 +11,7 @@ from oracle import Oracle, texts
 
 import dirigram as dg
 
-SMOOTHINGS = ["pitman-yor", "dirichlet", "kneser-ney"]
+SMOOTHINGS = ["learned", "dirichlet", "kneser-ney"]
 queries = st.lists(st.lists(st.sampled_from("abcdez"), max_size=10), min_size=1, max_size=5)
 orders = st.sampled_from([1, 2, 3, 4, 5, 7, 32])
 

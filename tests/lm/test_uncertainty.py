@@ -35,7 +35,7 @@ def test_the_shorter_context_adds_its_uncertainty():
 
 
 @pytest.mark.parametrize("order", [1, 2, 5])
-@pytest.mark.parametrize("smoothing", ["pitman-yor", "dirichlet", "kneser-ney"])
+@pytest.mark.parametrize("smoothing", ["learned", "dirichlet", "kneser-ney"])
 def test_the_posterior_is_centred_on_the_prediction(sample_text, smoothing, order):
     lm = dg.train(sample_text, order, smoothing)
     seen = sample_text.read_text(encoding="utf-8").splitlines()[0].split()

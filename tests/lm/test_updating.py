@@ -58,7 +58,7 @@ def scores(lm, path):
     return lm.score_batch(path.read_text().splitlines())
 
 
-@given(texts, texts, st.sampled_from([1, 2, 3, 5, 32]), st.sampled_from(["kneser-ney", "pitman-yor"]))
+@given(texts, texts, st.sampled_from([1, 2, 3, 5, 32]), st.sampled_from(["kneser-ney", "learned"]))
 def test_any_two_small_texts(old, new, order, smoothing):
     updated, both = dg.train(old, order, smoothing).updated(new), dg.train(old + new, order, smoothing)
     assert updated.vocabulary == both.vocabulary
@@ -71,7 +71,7 @@ def test_any_two_small_texts(old, new, order, smoothing):
     np.testing.assert_array_equal(updated.parts.backoff.table.backoff, both.parts.backoff.table.backoff)
 
 
-@pytest.mark.parametrize("smoothing", ["pitman-yor", "dirichlet", "kneser-ney"])
+@pytest.mark.parametrize("smoothing", ["learned", "dirichlet", "kneser-ney"])
 @pytest.mark.parametrize("options", [{}, {"order": 1}, {"order": 2, "vocabulary": ["w1", "w2", "w400", "never"]}])
 def test_the_same_bytes_as_training_on_all_texts(smoothing, options, files, retrain, tmp_path, monkeypatch):
     monkeypatch.setattr(adding, "_SPAN", 1000)

@@ -70,7 +70,7 @@ def peak_bytes(arguments, text):
 
 
 @linux_only
-@pytest.mark.parametrize(("smoothing", "name"), [("kneser-ney", "m.arpa"), ("pitman-yor", "m.dgm")])
+@pytest.mark.parametrize(("smoothing", "name"), [("kneser-ney", "m.arpa"), ("learned", "m.dgm")])
 def test_the_peak_stays_under_the_budget_from_a_pipe(smoothing, name, tmp_path):
     arguments = ["train", "-", "-o", tmp_path / name, "--smoothing", smoothing, "--memory", "400M"]
     assert peak_bytes(arguments, zipf_text(250_000, 50_000)) < 400 * budget.MEGABYTE

@@ -65,7 +65,7 @@ def test_estimating_from_counts_in_memory_gives_the_same_table(text):
     np.testing.assert_array_equal(table.backoff, lm.parts.backoff.table.backoff)
 
 
-@pytest.mark.parametrize("smoothing", ["kneser-ney", "pitman-yor"])
+@pytest.mark.parametrize("smoothing", ["kneser-ney", "learned"])
 def test_wide_node_numbers_and_counts(smoothing, text, tmp_path, monkeypatch):
     sentences = text.read_text().splitlines()[:200]
 

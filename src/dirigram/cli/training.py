@@ -35,7 +35,7 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @options.texts_argument
 @options.output_option()
 @click.option("--order", default=5, metavar="N", help="The longest n-gram, from 1 to 32 [5].")
-@click.option("--smoothing", metavar="NAME", help="pitman-yor, dirichlet or kneser-ney [pitman-yor].")
+@click.option("--smoothing", metavar="NAME", help="learned, dirichlet or kneser-ney [learned].")
 @click.option("--tokenizer", metavar="NAME", help="whitespace, words, chars or a SentencePiece model [whitespace].")
 @click.option("--classes", is_flag=True, help="Learn word classes and mix them in. Not for ARPA.")
 @click.option("--open-vocabulary", is_flag=True, help="Give every spelling a probability. Not for ARPA.")

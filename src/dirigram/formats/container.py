@@ -21,7 +21,7 @@ from dirigram.runtime.threads import parallel_map, thread_count
 ModelTree = dict[str, Any]
 
 MAGIC = b"\x89DGM\r\n\x1a\n"
-VERSION = 1
+VERSION = 2  # it adds to version 1, whose files are read as they are
 _HEADER = struct.Struct("<8sQQQQ")  # magic, version, then the index's offset, size and checksum
 _ALIGNMENT = 64
 _BLOCK = 1 << 22  # each block has its own checksum, so that threads share the work in little memory
@@ -113,9 +113,9 @@ def read_model(path: str | os.PathLike[str], *, verify: bool = True) -> ModelTre
         data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     with refusing_damage(path):
         _, version, end, size, expected = _HEADER.unpack_from(header)
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             raise InputError(
-                f"{path} has format version {version} and this dirigram reads version {VERSION}: "
+                f"{path} has format version {version} and this dirigram reads up to {VERSION}: "
                 "it comes from a newer dirigram, or it is damaged"
             )
         if len(data) != end + size:

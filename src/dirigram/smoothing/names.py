@@ -12,4 +12,5 @@ DEFAULT_SMOOTHING = Learned.name
 
 
 def smoothing_from_tree(tree: dict[str, Any]) -> Smoothing:
-    return SMOOTHINGS[tree["name"]].from_tree(tree)
+    kind = Learned if "entry_weights" in tree else SMOOTHINGS[tree["name"]]  # version 1 files call it "pitman-yor"
+    return kind.from_tree(tree)

@@ -21,7 +21,7 @@ _LARGEST_DISCOUNTS = (0.995, 1.99, 2.99)  # every entry keeps something that can
 
 @dataclass(frozen=True, eq=False)
 class Learned(Smoothing):
-    name = "pitman-yor"
+    name = "learned"
     detailed = True
     entry_weights: np.ndarray
     context_weights: np.ndarray
