@@ -15,7 +15,7 @@ from dirigram.text.tokenizers import get_tokenizer, tokenizer_from_tree
         ("whitespace", " a\tb\xa0c\x85 d.\r\n", "a b\xa0c\x85 d."),
         ("words", "Don't, well-known (3.14; 1,000).", "Don't , well-known ( 3.14 ; 1,000 ) ."),
         ("words", "'Wait...' she--said?! a.b 5.", "' Wait ... ' she -- said ? ! a . b 5 ."),
-        ("words", "cafe\u0301\xa0«да» l’été", "café « да » l’été"),
+        ("words", "cafe\u0301\xa0«да» l’été", "café « да » l'été"),
         ("words", "हिन्दी। 你好，世界。", "हिन्दी । 你好 ， 世界 。"),
         ("words", "ok👍🏽👨\u200d👩", "ok 👍🏽 👨\u200d👩"),
         ("words", "<s> a <unk>, <b> </s>", "a <unk> , < b >"),

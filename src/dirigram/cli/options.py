@@ -124,6 +124,10 @@ encoding_option = click.option("--encoding", default="utf-8", metavar="NAME", he
 field_option = click.option(
     "--field", default="text", metavar="NAME", callback=typed_text, help="The text's field in JSON Lines [text]."
 )
+lowercase_option = click.option("--lowercase", is_flag=True, help="Put all text in lower case, now and in queries.")
+split_sentences_option = click.option(
+    "--split-sentences", is_flag=True, help="Cut each line into sentences, now and in queries."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 threads_option = click.option(
     "--threads",

@@ -58,10 +58,10 @@ def parse(
     from dirigram.parsing.parser import Parser
     from dirigram.text.files import display_name
     from dirigram.text.reading import file_pieces
-    from dirigram.text.tokenizers import Tokenizer, get_tokenizer
+    from dirigram.text.tokenizers import Tokenizer, verbatim_tokenizer
 
     check_not_input("-", [model, text])
-    loaded, split = Parser.load(model), get_tokenizer(tokenizer).split
+    loaded, split = Parser.load(model), verbatim_tokenizer(tokenizer).split
     for number, piece in enumerate(file_pieces(text, 0, Tokenizer(), encoding, field, _CHUNK_BYTES, eager=True)):
         lines = piece.lines()
         if number == 0 and (found := format_of(lines)):

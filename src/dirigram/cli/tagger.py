@@ -109,10 +109,10 @@ def tag(
     from dirigram.tagging.tagger import Tagger
     from dirigram.text.files import CHUNK_BYTES, display_name
     from dirigram.text.reading import file_pieces
-    from dirigram.text.tokenizers import Tokenizer, get_tokenizer
+    from dirigram.text.tokenizers import Tokenizer, verbatim_tokenizer
 
     check_not_input("-", [model, text])
-    loaded, split = Tagger.load(model), get_tokenizer(tokenizer).split
+    loaded, split = Tagger.load(model), verbatim_tokenizer(tokenizer).split
     pieces = file_pieces(text, 0, Tokenizer(), encoding, field, CHUNK_BYTES, eager=True)
     runs: Iterator[list[str]] = (piece.lines() for piece in pieces)
     name = display_name(text)

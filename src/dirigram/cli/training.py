@@ -36,7 +36,9 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @options.output_option()
 @click.option("--order", default=5, metavar="N", help="The longest n-gram, from 1 to 32 [5].")
 @click.option("--smoothing", metavar="NAME", help="learned, dirichlet or kneser-ney [learned].")
-@click.option("--tokenizer", metavar="NAME", help="whitespace, words, chars or a SentencePiece model [whitespace].")
+@click.option("--tokenizer", metavar="NAME", help="whitespace, words, chars or a subword model's file [whitespace].")
+@options.lowercase_option
+@options.split_sentences_option
 @click.option("--classes", is_flag=True, help="Learn word classes and mix them in. Not for ARPA.")
 @click.option("--open-vocabulary", is_flag=True, help="Give every spelling a probability. Not for ARPA.")
 @click.option("--prior", metavar="MODEL", help="A background model to draw on where the text is thin.")

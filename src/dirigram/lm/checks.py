@@ -33,11 +33,12 @@ def common_tokenizer(models: Sequence[Backoff], asked: Tokenizer | None = None) 
     """
     unnamed = [model for model in models if model.tokenizer == Tokenizer() and not model.training]
     named: list[Any] = [asked] * (asked is not None) + [model.tokenizer for model in models if model not in unnamed]
-    chosen = named[0] if named else Tokenizer()
+    # A model that knows words with curly apostrophes could not reach them if those were made straight.
+    chosen = max(named, key=lambda tokenizer: getattr(tokenizer, "keeps_apostrophes", False), default=Tokenizer())
     for other in named:
         if other != chosen:
-            second = f"another {other.name} model" if other.name == chosen.name else other.name
-            raise InputError(f"the models split text differently: by {chosen.name} and by {second}")
+            second = f"another {other.name} model" if other.description == chosen.description else other.description
+            raise InputError(f"the models split text differently: by {chosen.description} and by {second}")
     for words in (model.words for model in unnamed if chosen != Tokenizer()):
         sample = list(map(words.word, range(UNK + 1, len(words), len(words) // _SAMPLED_WORDS + 1)))
         misfits = [word for word in sample if not chosen.can_give(word)]

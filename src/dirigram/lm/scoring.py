@@ -16,7 +16,7 @@ from dirigram.lm.parts import Parts
 from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
 from dirigram.text.reading import Piece, Text, split_text, text_size
-from dirigram.text.sentences import Sentence, sentence_bytes
+from dirigram.text.sentences import Sentence, sentence_bytes, sentence_spans
 
 if TYPE_CHECKING:
     from dirigram.lm.adaptation import Adapter
@@ -110,6 +110,23 @@ class Scoring:
                 sums.append(piece_sums)
                 bar.update(size)
         return summarise(sums)
+
+    def tokenize(self, text: str) -> list[tuple[str, int, int]]:
+        """The tokens that the model makes of a text, and where each came from.
+
+        Args:
+            text: a sentence or a document.
+
+        Returns:
+            ``(token, start, end)`` for each token. The token is spelled as in the vocabulary, and ``text[start:end]``
+            is what was written. The ends of sentences are not listed.
+
+        Example:
+            >>> import dirigram as dg
+            >>> dg.train(["It fell."], tokenizer="words", lowercase=True).tokenize("It  FELL.")
+            [('it', 0, 2), ('fell', 4, 8), ('.', 8, 9)]
+        """
+        return [span for sentence in sentence_spans(text, self.parts.tokenizer) for span in sentence]
 
     def adapt(self, new_words: bool = False) -> "Adapter":
         """An object that learns from a document as it is fed. With `new_words`, also words outside the vocabulary."""

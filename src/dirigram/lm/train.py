@@ -36,6 +36,8 @@ def train(
     smoothing: str = DEFAULT_SMOOTHING,
     *,
     tokenizer: TokenizerSpec = None,
+    lowercase: bool = False,
+    split_sentences: bool = False,
     concentration: float | Sequence[float] | None = None,
     vocabulary: VocabularySpec = None,
     cutoffs: Sequence[int] | None = None,
@@ -64,13 +66,14 @@ def train(
     text, validation, vocabulary, tokenizer = protected(output, text, validation, vocabulary, tokenizer)
     concentrations = check_concentration(concentration, order, smoothing)
     thresholds = check_cutoffs(cutoffs, order)
-    splitter = get_tokenizer(tokenizer)
+    splitter = get_tokenizer(tokenizer, lowercase, split_sentences)
     frequencies = measure = background = None
     if prior is not None:
         from dirigram.lm.prior import check_prior
 
         conflicts = {"vocabulary": vocabulary is not None, "memory": memory is not None}
-        splitter, frequencies, measure, background = check_prior(prior, splitter, conflicts, tokenizer is not None)
+        named = tokenizer is not None or lowercase or split_sentences
+        splitter, frequencies, measure, background = check_prior(prior, splitter, conflicts, named)
     if validation is not None and not (classes or background) and (smoothing not in LEARNED or concentrations):
         raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
     design = Design(

@@ -11,8 +11,9 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.text.files import count_byte
+from dirigram.text.offsets import Span, located, shifted
 from dirigram.text.splitting import spell_ids
-from dirigram.text.tokenizers import Tokenizer, one_line, utf8
+from dirigram.text.tokenizer import Tokenizer, one_line, utf8
 
 Sentence = str | bytes | Iterable[str] | Iterable[int]
 
@@ -31,6 +32,54 @@ def sentence_bytes(sentences: Iterable[Sentence], tokenizer: Tokenizer) -> bytes
             for is_text, run in runs
         )
     return text if type(tokenizer) is Tokenizer else tokenizer.separate(text)
+
+
+def document_bytes(documents: list[Sentence], tokenizer: Tokenizer) -> tuple[bytes, np.ndarray]:
+    """A line for each sentence of the documents, blank ones too, and the line at which each document starts.
+
+    A string has a sentence on each of its lines, or more if the tokenizer splits them. A list of tokens is one
+    sentence, and a list of such lists is several.
+    """
+    kinds = set(map(type, documents))
+    if kinds == {str} and not tokenizer.split_sentences:
+        strings: list[Any] = documents
+        data = utf8("\n".join([*strings, ""]))
+        if count_byte(data, "\n") == len(strings):
+            return tokenizer.separate(data), np.arange(len(strings))
+        return tokenizer.separate(data), _starts([string.count("\n") + 1 for string in strings])
+    if kinds == {np.ndarray}:
+        return sentence_bytes(documents, tokenizer), np.arange(len(documents))
+    divided = [_sentences(document, tokenizer) for document in documents]
+    return sentence_bytes(list(chain.from_iterable(divided)), tokenizer), _starts(list(map(len, divided)))
+
+
+def _starts(sizes: list[int]) -> np.ndarray:
+    return np.cumsum([0, *sizes], dtype=np.int64)[:-1]
+
+
+def _sentences(document: Sentence, tokenizer: Tokenizer) -> Sequence[Sentence]:
+    if isinstance(document, str | bytes):
+        return list(chain.from_iterable(map(tokenizer.sentences, decoded(document).split("\n"))))
+    return document if isinstance(document, list) and document and isinstance(document[0], list) else [document]
+
+
+def sentence_spans(document: str, tokenizer: Tokenizer) -> list[list[Span]]:
+    """For each line that `document_bytes` gives, its tokens with their offsets in the document."""
+    if not isinstance(document, str):
+        raise InputError(f"only a str has offsets, not {type(document).__name__}: {document!r:.60}")
+    sentences: Any = _sentences(document, tokenizer)
+    if not tokenizer.split_sentences:  # a blank line would be found before its line feed
+        starts = _starts([len(line) + 1 for line in sentences]).tolist()
+    else:
+        starts = [start for _, start, _ in located(sentences, document)]
+    return [shifted(tokenizer.spans(sentence), start) for sentence, start in zip(sentences, starts, strict=True)]
+
+
+def last_sentence(document: str, tokenizer: Tokenizer) -> str:
+    """The sentence that a context leaves unfinished, with any spaces after it."""
+    line = document.rstrip("\r\n").rpartition("\n")[2]
+    sentences = tokenizer.sentences(line)
+    return line[line.rindex(sentences[-1]) :] if len(sentences) > 1 else line
 
 
 def _joined_strings(sentences: list[str]) -> bytes:
@@ -75,7 +124,7 @@ def _string_lines(sentences: list[Any], tokenizer: Tokenizer) -> bytes:
 
 def _id_lines(ids: np.ndarray, sentences: list[Any], tokenizer: Tokenizer) -> bytes | None:
     """None for ids that are negative or huge, or that are the tokenizer's own."""
-    if type(tokenizer).id_token is not Tokenizer.id_token or not len(ids) or ids.min() < 0 or ids.max() >= 1 << 53:
+    if tokenizer.subwords or not len(ids) or ids.min() < 0 or ids.max() >= 1 << 53:
         return None
     width = len(str(int(ids.max())))
     lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))

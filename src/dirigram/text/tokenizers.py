@@ -6,84 +6,18 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.text.sentencepiece_file import without_training_record
+from dirigram.text.offsets import Span, located, shifted, traced_back
 from dirigram.text.splitting import character_kinds, space_characters, space_words
+from dirigram.text.subwords import HuggingFaceTokenizer, SentencePieceTokenizer
+from dirigram.text.tokenizer import VISIBLE_SPACE, Tokenizer, unwrapped, utf8, without_markers
 
-VISIBLE_SPACE = "▁"
-
-# Each pattern starts with a literal, which `re` finds many times faster than it tries every position.
-_OPENING = re.compile(rb"\n(?:[ \t\v\f]*+<s>)++")
-_CLOSING = re.compile(rb"</s>(?:[ \t\v\f]*+</s>)*+[ \t\v\f]*+$", re.MULTILINE)
-_SPACES_AS_BYTES = {code: f"<0x{code:02X}>" for code in b"\t\v\f\r"}  # inside a piece, these would split it
-
-
-def utf8(text: str) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeEncodeError as error:
-        excerpt = text[max(error.start - 20, 0) : error.end + 20]
-        raise InputError(f"{excerpt!a} is not valid Unicode; was it read with the wrong encoding?") from None
-
-
-def one_line(sentence: str) -> str:
-    return sentence.rstrip("\r\n").replace("\n", " ")
-
-
-def _unwrapped(data: bytes) -> bytes:
-    return _CLOSING.sub(b"", _OPENING.sub(b"\n", b"\n" + data)[1:]) if b"<" in data and b"s>" in data else data
-
-
-class Tokenizer:
-    """Splits at ASCII whitespace and changes nothing, as KenLM does. The others say where to add spaces."""
-
-    name = "whitespace"
-
-    def separate(self, data: bytes) -> bytes:
-        """The same lines of UTF-8, with ASCII whitespace between their tokens."""
-        return data
-
-    def split(self, text: str) -> list[str]:
-        """The tokens of one sentence."""
-        return list(map(bytes.decode, self.separate(utf8(one_line(text))).split()))
-
-    def split_context(self, text: str) -> list[str]:
-        """The tokens of an unfinished sentence."""
-        return self.split(text)
-
-    def token(self, word: str) -> str:
-        """How one token, or the beginning of one, is spelled in the vocabulary."""
-        return word
-
-    def id_token(self, number: int) -> str:
-        """The token that an integer id stands for."""
-        return str(number)
-
-    def can_give(self, token: str) -> bool:
-        """Whether splitting some text gives this token."""
-        return self.split(token) == [token]
-
-    def join(self, tokens: Iterable[str]) -> str:
-        """Text that splits into these tokens."""
-        return " ".join(tokens)
-
-    def to_tree(self) -> dict[str, Any]:
-        return {"name": self.name}
-
-    def __eq__(self, other: object) -> bool:
-        return type(self) is type(other)
-
-    def __hash__(self) -> int:
-        return hash(self.name)
-
-    def __repr__(self) -> str:
-        return f"<tokenizer {self.name}>"
+_CHARACTER = re.compile(r"<unk>|\S|(?<=\S)\s+(?=\S)", re.ASCII)
 
 
 class WordTokenizer(Tokenizer):
@@ -91,15 +25,27 @@ class WordTokenizer(Tokenizer):
 
     name = "words"
 
+    def __init__(self, keeps_apostrophes: bool = False) -> None:
+        self.keeps_apostrophes = keeps_apostrophes  # otherwise curly ones become straight
+
     def separate(self, data: bytes) -> bytes:
-        data, ascii_only = _unwrapped(data), data.isascii()
+        data, ascii_only = unwrapped(data), data.isascii()
         if not ascii_only:  # by lines, since one doubtful character sends all of a string down NFC's slow path
             data = "\n".join(map(self.token, data.decode().split("\n"))).encode()
         out = np.empty(2 * len(data), np.uint8)
         return out[: space_words(np.frombuffer(data, np.uint8), character_kinds(ascii_only), out)].tobytes()
 
     def token(self, word: str) -> str:
-        return unicodedata.normalize("NFC", word)
+        word = unicodedata.normalize("NFC", word)
+        return word if self.keeps_apostrophes else word.replace("’", "'").replace("‘", "'")
+
+    def spans(self, sentence: str) -> list[Span]:
+        start, text = without_markers(sentence)
+        spans = located(self.split(text), self.token(text))
+        return shifted(spans if unicodedata.is_normalized("NFC", text) else traced_back(spans, text, self.token), start)
+
+    def to_tree(self) -> dict[str, Any]:
+        return {"name": self.name, "keeps_apostrophes": self.keeps_apostrophes}
 
 
 class CharacterTokenizer(Tokenizer):
@@ -109,7 +55,15 @@ class CharacterTokenizer(Tokenizer):
 
     def separate(self, data: bytes) -> bytes:
         out = np.empty(4 * len(data), np.uint8)
-        return out[: space_characters(np.frombuffer(_unwrapped(data), np.uint8), out)].tobytes()
+        return out[: space_characters(np.frombuffer(unwrapped(data), np.uint8), out)].tobytes()
+
+    def spans(self, sentence: str) -> list[Span]:
+        start, text = without_markers(sentence)
+        found = zip(self.split(text), _CHARACTER.finditer(text), strict=True)
+        return shifted([(token, *match.span()) for token, match in found], start)
+
+    def split_following(self, text: str) -> list[str]:
+        return self.split_context("a" + text)[1:]
 
     def split_context(self, text: str) -> list[str]:
         tokens = self.split(text)
@@ -122,97 +76,128 @@ class CharacterTokenizer(Tokenizer):
         return "".join(tokens).replace(VISIBLE_SPACE, " ")
 
 
-class SentencePieceTokenizer(Tokenizer):
-    """The pieces of a SentencePiece model, whose bytes travel with the language model."""
+class PreparingTokenizer(Tokenizer):
+    """Another tokenizer, which gets its text in lower case, or cut into sentences, or both."""
 
-    name = "sentencepiece"
+    def __init__(self, inner: Tokenizer, lowercase: bool, split_sentences: bool) -> None:
+        self.inner, self.lowercase, self.split_sentences = inner, lowercase, split_sentences
+        self.name, self.subwords = inner.name, inner.subwords
 
-    def __init__(self, model: bytes) -> None:
-        self.model = model
-
-    @cached_property
-    def processor(self) -> Any:
-        try:
-            from sentencepiece import SentencePieceProcessor
-        except ImportError:
-            raise InputError("this tokenizer needs SentencePiece: pip install sentencepiece") from None
-        processor = SentencePieceProcessor()
-        try:
-            processor.LoadFromSerializedProto(self.model)
-        except RuntimeError:
-            raise InputError("the tokenizer is not a SentencePiece model") from None
-        return processor
+    def _cased(self, text: str) -> str:
+        return text.lower() if self.lowercase else text
 
     def separate(self, data: bytes) -> bytes:
-        """Spaces are left for the model to judge: to some, such as Llama's, indentation is pieces."""
-        lines = data.split(b"\n")
-        if b"s>" in data:
-            lines = [line if (bare := _unwrapped(line)) == line else bare.strip() for line in lines]
-        lines = [b"" if line.isspace() else line.rstrip(b"\r") for line in lines]
-        text = "\n".join(map(" ".join, self.processor.encode(lines, out_type=str, num_threads=1)))
-        return (self.token(text) if any(map(text.__contains__, "\t\v\f\r")) else text).encode()
+        if self.lowercase:
+            data = data.lower() if data.isascii() else data.decode().lower().encode()
+        return self.inner.separate(data)
+
+    def spans(self, sentence: str) -> list[Span]:
+        spans = self.inner.spans(cased := self._cased(sentence))
+        return spans if len(cased) == len(sentence) else traced_back(spans, sentence, str.lower)
+
+    def sentences(self, line: str) -> list[str]:
+        if not self.split_sentences:
+            return [line]
+        from sentencex import segment
+
+        utf8(line)  # refuses what is not Unicode
+        return list(filter(None, map(str.strip, segment("en", without_markers(line)[1])))) or [""]
+
+    def split_following(self, text: str) -> list[str]:
+        return self.inner.split_following(self._cased(text))
+
+    def split_context(self, text: str) -> list[str]:
+        return self.inner.split_context(self._cased(text))
 
     def token(self, word: str) -> str:
-        return word.translate(_SPACES_AS_BYTES)
-
-    @cached_property
-    def _pieces(self) -> dict[int, str]:
-        processor = self.processor
-        pieces = dict(enumerate(map(self.token, processor.id_to_piece(list(range(len(processor)))))))
-        markers = {processor.bos_id(): "<s>", processor.eos_id(): "</s>", processor.unk_id(): "<unk>"}
-        return pieces | {number: marker for number, marker in markers.items() if number >= 0}
+        return self.inner.token(word if self.subwords else self._cased(word))  # in Ġ and <0x0A>, case is not text
 
     def id_token(self, number: int) -> str:
-        if number not in self._pieces:
-            raise InputError(f"{number} is not an id of the SentencePiece model, which has {len(self._pieces):,}")
-        return self._pieces[number]
+        return self.inner.id_token(number)
 
     def can_give(self, token: str) -> bool:
-        return len(token) == 1 or self.processor.piece_to_id(token) != self.processor.unk_id()
-
-    @cached_property
-    def _stored(self) -> bytes:
-        return without_training_record(self.model)
+        return self.inner.can_give(token) and self.token(token) == token
 
     def join(self, tokens: Iterable[str]) -> str:
-        return str(self.processor.decode_pieces(list(tokens)))
+        return self.inner.join(tokens)
 
     def to_tree(self) -> dict[str, Any]:
-        return {"name": self.name, "model": np.frombuffer(self._stored, np.uint8)}
+        return self.inner.to_tree() | {"lowercase": self.lowercase, "split_sentences": self.split_sentences}
+
+    @property
+    def description(self) -> str:
+        return self.name + " in lower case" * self.lowercase + " with sentence splitting" * self.split_sentences
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, SentencePieceTokenizer) and self._stored == other._stored
+        return isinstance(other, PreparingTokenizer) and vars(self) == vars(other)
 
     __hash__ = Tokenizer.__hash__
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SentencePieceTokenizer, (self.model,)
-
 
 _BY_NAME = {kind.name: kind for kind in (Tokenizer, WordTokenizer, CharacterTokenizer)}
+_SUBWORDS = {kind.name: kind for kind in (SentencePieceTokenizer, HuggingFaceTokenizer)}
 
-TokenizerSpec = Tokenizer | str | os.PathLike[str] | None
+TokenizerSpec = Any  # a name, a path, a Tokenizer, or a tokenizer of SentencePiece or Hugging Face
 
 
-def get_tokenizer(spec: TokenizerSpec = None) -> Tokenizer:
-    """The tokenizer with this name, or that of the SentencePiece model at this path."""
+def get_tokenizer(spec: TokenizerSpec = None, lowercase: bool = False, split_sentences: bool = False) -> Tokenizer:
+    """The tokenizer with this name, in this file or folder, or of this object of another library."""
+    for name, flag in ("lowercase", lowercase), ("split_sentences", split_sentences):
+        if flag not in (True, False):
+            raise InputError(f"{name} is True or False, not {flag!r:.80}")
+    tokenizer = _specified(spec)
+    if isinstance(tokenizer, PreparingTokenizer):
+        lowercase, split_sentences = lowercase or tokenizer.lowercase, split_sentences or tokenizer.split_sentences
+        tokenizer = tokenizer.inner
+    if tokenizer.subwords:
+        tokenizer.split("")  # refuses a bad model now, not in a worker
+    return _prepared(tokenizer, lowercase, split_sentences)
+
+
+def verbatim_tokenizer(name: str | None) -> Tokenizer:
+    """For commands that write their tokens out again, and so must keep the user's apostrophes."""
+    return WordTokenizer(keeps_apostrophes=True) if name == WordTokenizer.name else get_tokenizer(name)
+
+
+def _prepared(tokenizer: Tokenizer, lowercase: Any, split_sentences: Any) -> Tokenizer:
+    wanted = lowercase or split_sentences
+    return PreparingTokenizer(tokenizer, bool(lowercase), bool(split_sentences)) if wanted else tokenizer
+
+
+def _specified(spec: TokenizerSpec) -> Tokenizer:
     if isinstance(spec, Tokenizer):
         return spec
     if spec is None:
         return Tokenizer()
     if isinstance(spec, str) and spec in _BY_NAME:
         return _BY_NAME[spec]()
-    if not isinstance(spec, str | os.PathLike) or not os.path.isfile(spec):
-        raise InputError(f"unknown tokenizer {spec!r}: give {', '.join(_BY_NAME)} or the path of a SentencePiece model")
-    tokenizer = SentencePieceTokenizer(Path(spec).read_bytes())
-    tokenizer.split("")  # refuses a bad model now, not in a worker
-    return tokenizer
+    if hasattr(spec, "serialized_model_proto"):
+        return SentencePieceTokenizer(spec.serialized_model_proto())
+    backend: Any = getattr(spec, "backend_tokenizer", spec)  # transformers wraps the library's own
+    if hasattr(backend, "to_str"):
+        return HuggingFaceTokenizer.from_json(backend.to_str())
+    if isinstance(spec, str | os.PathLike):
+        path = Path(spec, "tokenizer.json") if os.path.isdir(spec) else Path(spec)
+        if os.path.isfile(path):
+            model = path.read_bytes()
+            is_json = path.suffix == ".json" or model.startswith(b"{")
+            return HuggingFaceTokenizer.from_json(model) if is_json else SentencePieceTokenizer(model)
+    raise InputError(
+        f"unknown tokenizer {spec!r:.200}: give {', '.join(_BY_NAME)}, the path of a SentencePiece model or of a "
+        "tokenizer.json, a SentencePieceProcessor, a tokenizers.Tokenizer or a fast tokenizer of transformers"
+    )
 
 
 def tokenizer_from_tree(tree: Mapping[str, Any]) -> Tokenizer:
+    return _prepared(_stored_tokenizer(tree), tree.get("lowercase"), tree.get("split_sentences"))
+
+
+def _stored_tokenizer(tree: Mapping[str, Any]) -> Tokenizer:
     name = tree["name"]
-    if name == SentencePieceTokenizer.name:
-        return SentencePieceTokenizer(tree["model"].tobytes())
+    if name in _SUBWORDS:
+        return _SUBWORDS[name](tree["model"].tobytes())
+    if name == WordTokenizer.name:
+        return WordTokenizer(bool(tree.get("keeps_apostrophes", True)))
     if name not in _BY_NAME:
         raise InputError(f"the model uses the tokenizer {name!r}, which this version of dirigram does not have")
     return _BY_NAME[name]()
