@@ -139,7 +139,8 @@ def test_the_posterior_is_centred_on_the_mixture_and_worth_the_same_counts(lines
             assert_interval_fits_draws(model, word, context)
 
 
-def test_an_update_keeps_old_classes_and_places_a_new_word_by_its_use(model, lines):
+def test_an_update_keeps_old_classes_and_places_a_new_word_by_its_use(model, lines, monkeypatch):
+    monkeypatch.setattr("dirigram.lm.updating.still_suits", lambda *_: True)
     new = model.updated(lines[:250] + [line.replace("river", "qwerty") for line in lines[:250] if "river" in line])
     np.testing.assert_array_equal(new.parts.classes.mixture.classes[:, :-1], model.parts.classes.mixture.classes)
     assert new.parts.classes.mixture.classes[0, -1] == new.parts.classes.mixture.classes[0, new.parts.id("river")]
@@ -196,3 +197,13 @@ def test_perplexity_on_ptb(corpus):
     model = dg.train(corpus("ptb/train.txt"), classes=True)
     assert model.evaluate(corpus("ptb/test.txt")).perplexity_known <= 123
     assert model.evaluate(corpus("ptb/test.txt"), adapt=True).perplexity_known <= 105
+
+
+def test_only_a_chosen_budget_changes_the_model_and_training_says_so(lines, monkeypatch):
+    monkeypatch.setattr(class_training, "TOKEN_BYTES", 100_000)  # as if the text were long
+    monkeypatch.setattr(class_training, "_LEAST_SAMPLE", 100)
+    plenty = dg.train(lines, 3, classes=True).score_batch(lines)
+    monkeypatch.setattr("dirigram.shards.budget.available_memory", lambda: 300 * 10**6)
+    np.testing.assert_array_equal(dg.train(lines, 3, classes=True).score_batch(lines), plenty)
+    with pytest.warns(UserWarning, match="changes the model"):
+        assert (dg.train(lines, 3, classes=True, memory="300M").score_batch(lines) != plenty).any()

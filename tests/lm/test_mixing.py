@@ -72,6 +72,7 @@ def test_files_that_are_not_normalised_come_out_normalised(shared_data):
                 assert worst_total(result.parts.backoff.table) < 1e-4, path.name
 
 
+@pytest.mark.filterwarnings("ignore:most of the text to tune on")
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("logp", "backoff"), [(-1, 99), (-400, 0), (-1e29, -1e29), (0, 0), (0, 40)])
 def test_absurd_numbers_come_out_normalised(logp, backoff, tmp_path):

@@ -140,3 +140,17 @@ def test_refusals(model, tmp_path):
 def test_finnish_beats_a_character_model(corpus):
     lm = dg.train(corpus("europarl_fi/train.txt"), 5, "kneser-ney", open_vocabulary=True)
     assert lm.evaluate(corpus("europarl_fi/valid.txt")).bits_per_character < 1.43  # lmplz's character 10-gram: 1.454
+
+
+@pytest.mark.parametrize("options", [{"vocabulary": 30}, {"cutoffs": [1]}])
+def test_a_dropped_word_cannot_be_told_from_its_anagram(options, sample_text):
+    lines, secrets = sample_text.read_text().splitlines(), ("hunterXq7zk", "kz7qXretnuh")
+    models = [dg.train([*lines, f"the {secret} sleeps ."], 3, open_vocabulary=True, **options) for secret in secrets]
+    assert models[0].score(secrets[0]) == models[1].score(secrets[0])
+
+
+def test_classes_over_a_measure_whose_strings_are_all_known_sum_to_one():
+    chain = dg.MarkovChain({dg.MarkovChain.START: {"a": 0.5, "b": 0.5}})
+    lm = dg.train(["a b a", "b b", "a"] * 5, 3, prior=chain, classes=True)
+    for context in "", "a", "a b":
+        assert sum(lm.prob(word, context) for word in ("a", "b", "</s>")) == pytest.approx(1, abs=1e-5)

@@ -1,5 +1,6 @@
 """An update equals training on both texts under the same hyperparameters."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,13 @@ from probability_checks import assert_sums_to_one
 import dirigram as dg
 from dirigram import ids
 from dirigram.backoff import updating
+from dirigram.backoff.recipe import Recipe
 from dirigram.lm import building
+from dirigram.shards.corpus import Corpus
+from dirigram.smoothing.kneser_ney import KneserNey
 from dirigram.smoothing.names import smoothing_from_tree
 from dirigram.tables import adding, links
+from dirigram.tables.retelling import retold
 
 
 def write_text(path, seed, sentences, words):
@@ -36,7 +41,14 @@ def files(tmp_path_factory):
 
 
 @pytest.fixture
-def retrain(monkeypatch):
+def unchecked(monkeypatch):
+    """Updates keep what was learned, and do not record since when."""
+    monkeypatch.setattr("dirigram.lm.updating.still_suits", lambda *_: True)
+    monkeypatch.setattr("dirigram.lm.updating.learned_on", lambda _: None)
+
+
+@pytest.fixture
+def retrain(monkeypatch, unchecked):
     """Train with the hyperparameters of a given back-off model."""
 
     def train(like, text, **options):
@@ -95,6 +107,31 @@ def test_learned_weights_stay_and_new_words_join(files):
     assert_sums_to_one(updated, "a brand")
 
 
+def test_growth_is_measured_from_the_last_learning(files):
+    lines = files[0].read_text().splitlines()
+    models = [dg.train(lines[:700], 3)]
+    for start in 700, 900, 1100:
+        models.append(models[-1].updated(lines[start : start + 200]))
+    weights = [model.parts.backoff.training.smoothing["context_weights"] for model in models]
+    assert [np.array_equal(*pair) for pair in pairwise(weights)] == [True, False, True]
+
+
+def test_given_concentrations_stay_and_learned_ones_follow_the_text(files):
+    given, learned = (dg.train(files[2], 2, "dirichlet", concentration=each) for each in (3, None))
+    assert given.updated(files[0]).info()["concentration"] == [3, 3]
+    assert learned.updated(files[0]).info()["concentration"] != learned.info()["concentration"]
+
+
+@pytest.mark.parametrize("order", [3, 5])
+def test_counts_retell_a_text_with_those_counts(files, order):
+    model = dg.train(files[0], order, "kneser-ney").parts.backoff
+    ids = retold(model.table.trie, model.counts["count"])
+    again = Recipe(model.words, model.tokenizer, order, KneserNey()).train(Corpus.from_ids(ids, len(model.words)))
+    assert 0.99 * model.training.tokens < again.training.tokens <= model.training.tokens
+    assert 0.99 * model.table.sizes[-1] < again.table.sizes[-1] <= model.table.sizes[-1]
+    assert (model.table.score(ids)[1] == again.table.score(ids)[1]).all()
+
+
 def test_a_vocabulary_size_stays_fixed(files):
     old = dg.train(files[0], 3, vocabulary=50)
     updated = old.updated(["novel"] * 500)
@@ -141,7 +178,7 @@ def test_priors_and_open_vocabularies(options, files, retrain, tmp_path):
 
 
 @pytest.mark.parametrize("open_vocabulary", [False, True])
-def test_classes_stay_and_their_tables_count_both_texts(open_vocabulary, files, tmp_path):
+def test_classes_stay_and_their_tables_count_both_texts(open_vocabulary, files, tmp_path, unchecked):
     old = dg.train(files[0], 3, classes=True, open_vocabulary=open_vocabulary)
     old.updated(files[1]).save(tmp_path / "updated.dgm")
     updated = dg.load(tmp_path / "updated.dgm")

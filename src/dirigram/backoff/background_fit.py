@@ -28,13 +28,15 @@ _SHARED_PRECISION = 2.0  # of the Gaussian priors on the weights that all orders
 _ORDER_PRECISION = 20.0
 _TILT_POWERS = 0.4, 0.0, 0.8  # the first wins a tie
 _ROOT_LOGITS = np.array([0, 0, -1, -1, -3])  # where the weights of the root parts start
-_RISK = 0.015  # nats for each token that may be lost on the background's own kind of text
+_RISK = 0.012  # nats for each token that may be lost on the background's own kind of text
 _FULL_RISK = 1500  # new tokens; a shorter text may risk less, so that adding sentences one at a time risks no more
-_TOPIC_GAIN = 0.25  # nats that knowing a document's topic is worth
+_TOPIC_GAINS = 0.52, 0.38  # the most nats that a topic explains, beside held-out text and far from it
 _DOCUMENT = 10_000  # tokens; a longer text probably has several topics
 _RISK_FOR_GAIN = 6
-_NEW_WORD_GAIN = 1.0  # nats at most, since the background alone has no real probability for a word that it lacks
+_USUAL_LACK = 0.15  # of the tokens; a small background lacks this many in text of its own kind
+_NEW_WORD_GAIN = 3  # nats for each token beyond those, since the background has no real probability for them
 _FEW_TOKENS = 300
+_BACKOFF_RISK = 0.05
 _LEAST_TRUST = 1e-5
 
 
@@ -72,8 +74,10 @@ def fit_weights(folds: Iterable[Trial], usual: Trial, size: int, order: int, is_
         weights, power = max(fits, key=lambda each: _log_likelihood(each[0], samples[each[1]].take(tokens))[0])
         new = np.flatnonzero(flags & COPIED == 0)
         gain = _gains(weights, power, 1, {power: sample.take(new) for power, sample in samples.items()})
-        gain[lacking[new]] = np.minimum(gain[lacking[new]], _NEW_WORD_GAIN)
-        beyond_topic = gain.sum() / (len(new) + _FEW_TOKENS) - _TOPIC_GAIN * min(1, _DOCUMENT / news)
+        gain[lacking[new]] = _NEW_WORD_GAIN * max(1 - _USUAL_LACK * len(new) / max(lacking[new].sum(), 1), 0)
+        is_near, documents = flags[new] == 0, max(news / _DOCUMENT, 1)
+        near, far = (gain[part].sum() / (np.count_nonzero(part) + _FEW_TOKENS) for part in (is_near, ~is_near))
+        beyond_topic = max(near - _TOPIC_GAINS[0], (far - _TOPIC_GAINS[1] / documents**2) * documents)
         return weights, power, _RISK * min(1, news / _FULL_RISK) + _RISK_FOR_GAIN * max(beyond_topic, 0)
 
     def judge(parameters: tuple[Weights, float, float], trust: float, tokens: np.ndarray) -> Verdict:
@@ -81,7 +85,7 @@ def fit_weights(folds: Iterable[Trial], usual: Trial, size: int, order: int, is_
         gains = _gains(weights, power, trust, {power: sample.take(tokens) for power, sample in samples.items()})
         loss = -_gains(weights, power, trust, drawn).sum() / max(len(drawn[0].flags), 1)
         backoff, usual = (_background_backoff(weights.drawn_back(part), drawn[0]) for part in (trust, 0))
-        return Verdict(gains, loss <= risk and is_cautious(backoff, usual))
+        return Verdict(gains, loss <= risk and is_cautious(backoff, usual, _BACKOFF_RISK))
 
     (weights, power, _), trust = trusted(flags, fit, judge, _LEAST_TRUST)
     return weights.drawn_back(max(trust, _LEAST_TRUST)), _softer(power, trust)

@@ -1,5 +1,6 @@
 """Linear interpolation of back-off models, as one back-off model."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,6 +46,9 @@ def tune_weights(models: Sequence[Backoff], text: bytes) -> list[float]:
     copied = np.logical_or.reduce([copied_from_model(source.from_union.take(ids), source.table) for source in sources])
     scored = np.flatnonzero((ids != BOS) & (ids != UNK))
     *_, fair = selections(COPIED * (copied | repeated(ids))[scored])
+    if len(fair) < len(scored) / 2:
+        message = "most of the text to tune on repeats itself or a model's training text, so only the rest is used"
+        warnings.warn(message, stacklevel=3)
     scores = np.array([source.score(ids)[scored[fair]] for source in sources])
     likelihood, weights = linear(scores - scores.max(axis=0)), np.full(len(models), 1 / len(models))
     for _ in range(_TUNING_STEPS):

@@ -26,12 +26,17 @@ class Training:
     cutoffs: list[int] | None = None
     base: np.ndarray | None = None  # the prior mean of the unigrams, if it is not uniform
     frequencies: np.ndarray | None = None  # by word, if the base comes from a list of frequencies
+    learned_on: int | None = None  # the tokens when it last learned, if updates have added some since
     counts: dict[str, np.ndarray] = field(default_factory=dict)  # by node; "count" is the number of occurrences
 
     def check(self, table: Table) -> None:
         """Raise if facts read from a file cannot belong to the table."""
         smoothing_from_tree(self.smoothing).check(table.order)
-        if type(self.tokens) is not int or not isinstance(self.cutoffs, list | None):
+        if (
+            type(self.tokens) is not int
+            or not isinstance(self.learned_on, int | None)
+            or not isinstance(self.cutoffs, list | None)
+        ):
             raise ValueError("the facts of its training are not numbers")
         for weights in self.base, self.frequencies:
             if weights is not None and (weights.shape != (table.vocabulary_size,) or not np.isfinite(weights).all()):

@@ -32,6 +32,7 @@ class Recipe:
     fixed_vocabulary: bool = False
     keep_counts: bool = True
     frequencies: np.ndarray | None = None  # by word, if `base` comes from them
+    learned_on: int | None = None  # as in `Training`
 
     def train(self, corpus: Corpus, output: str | os.PathLike[str] | None = None) -> Backoff:
         return self.estimate(count_corpus(corpus, self.order, self.smoothing.detailed), output)
@@ -52,7 +53,9 @@ class Recipe:
             result = estimate_arrays(counts, self.smoothing, self.base, self.cutoffs, self.keep_counts, allocator)
             tokens, smoothing = int(counts.word_counts[BOS + 1 :].sum()), result.smoothing.to_tree()
             prior = (self.base, self.frequencies) if result.counts else (None, None)  # only updates need them
-            training = Training(smoothing, tokens, self.fixed_vocabulary, self.cutoffs, *prior, result.counts)
+            training = Training(
+                smoothing, tokens, self.fixed_vocabulary, self.cutoffs, *prior, self.learned_on, result.counts
+            )
             words = self.words if result.listed_words.all() else self.words.select(np.flatnonzero(result.listed_words))
             tree = backoff_tree(words, self.tokenizer, result.table, training)
             if writer:

@@ -92,8 +92,8 @@ def _class_models(recipe: Recipe, corpus: Corpus, class_sets: np.ndarray, orders
 def _fit_gates(
     mixture: mixing.ClassMixture, ids: np.ndarray, scored: np.ndarray, flags: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The weights of the tables, and those with which adaptation starts. `scored` and `flags` are by position."""
-    start, inputs, places = mixture.gate, mixture.inputs(ids), np.flatnonzero(scored)
+    """The weights of the tables, and those with which adaptation starts. Only `scored` positions are fitted."""
+    start, inputs, places = mixture.gate, mixture.inputs(ids), np.flatnonzero(ids != BOS)
     alone = mixing.word_table_gate(mixture.class_count)
 
     def drawn_back(gate: np.ndarray, trust: float) -> np.ndarray:
@@ -108,11 +108,14 @@ def _fit_gates(
         (probability, short), (baseline, usual) = results.clip(1e-300)
         return Verdict(np.log(probability / baseline), is_cautious(short, usual))
 
-    mixture.gate = drawn_back(*trusted(flags[places], lambda tokens: fit_gate(start, inputs, places[tokens]), judge))
+    def fitted(tokens: np.ndarray) -> np.ndarray:
+        return places[tokens][scored[places[tokens]]]
+
+    mixture.gate = drawn_back(*trusted(flags[places], lambda tokens: fit_gate(start, inputs, fitted(tokens)), judge))
     start = cache.default_gate(mixture.class_count)
     inputs = GateInputs.join(cache.CacheModel(start, has_classes=True).inputs(mixture.read(ids)))
     *_, tokens = selections(flags[places])
-    return mixture.gate, fit_gate(start, inputs, places[tokens])
+    return mixture.gate, fit_gate(start, inputs, fitted(tokens))
 
 
 def _pilot(recipe: Recipe, words: Vocabulary, rest: Corpus) -> Backoff:
@@ -129,10 +132,11 @@ def train_with_classes(
     validation: np.ndarray | None = None,
     open_vocabulary: bool = False,
     merging: BackgroundRecipe | None = None,
+    backoff: Backoff | None = None,
 ) -> tuple[Backoff, Classes]:
-    """If the prior is a language model, `merging` stands in for the recipe."""
+    """If the prior is a language model, `merging` stands in for the recipe. `backoff` is its model, if made."""
     pilot_tokens = _sample_size(corpus, _PILOT_TOKENS, max(_NGRAM_BYTES * (recipe.order + 1), TOKEN_BYTES))
-    backoff = (merging or recipe).train(corpus)
+    backoff = backoff or (merging or recipe).train(corpus)
     words, interpolated = backoff.words, merging is None
     to_final = words.find(recipe.words)
     whole = corpus.mapped(to_final, len(words))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.counts.base import Level
+from dirigram.counts.base import Level, NgramCounts
 from dirigram.counts.from_text import count_corpus
 from dirigram.ids import BOS, UNK
 from dirigram.shards.corpus import Corpus
@@ -13,7 +14,7 @@ from dirigram.shards.store import discard, join, load
 from dirigram.smoothing.concentrations import fit_concentrations
 from dirigram.smoothing.dirichlet import DirichletSmoothing
 from dirigram.smoothing.estimate import uniform_base
-from dirigram.smoothing.heldout import Fold, folds, repeated
+from dirigram.smoothing.heldout import folds, repeated
 from dirigram.smoothing.kneser_ney import KneserNey
 from dirigram.smoothing.learned.cases import Cases, observe
 from dirigram.smoothing.learned.fitting import Likelihood, Sample, fit_networks, step_count
@@ -32,6 +33,18 @@ _CASE_BYTES = 70  # for each held-out token and order while fitting, in ordinary
 _UNKNOWN_WEIGHT = 0.7  # perplexity is reported both with and without unknown words
 
 
+class Pilot(NamedTuple):
+    """The counts of some text, and ids that were held out of it, with their flags."""
+
+    counts: NgramCounts
+    held_out: np.ndarray
+    flags: np.ndarray
+
+
+def held_out_tokens(name: str, order: int) -> int:
+    return (_HELD_OUT if name == Learned.name else _HELD_OUT_FOR_CONCENTRATIONS) * 5 // max(order, 5)
+
+
 def learn_smoothing(
     name: str,
     corpus: Corpus,
@@ -45,51 +58,54 @@ def learn_smoothing(
         return SMOOTHINGS[name]()
     if concentration is not None:
         return DirichletSmoothing(concentration)
-    tokens = (_HELD_OUT if name == Learned.name else _HELD_OUT_FOR_CONCENTRATIONS) * 5 // max(order, 5)
-    workspace = corpus.workspace
+    tokens, workspace = held_out_tokens(name, order), corpus.workspace
     available = len(corpus) + (0 if validation is None else len(validation))
     missing = min(tokens, available) * order * _CASE_BYTES - workspace.working_bytes
     if missing > 0:
         raise workspace.budget.too_small(missing * 11 // 10, f"learning the {name} smoothing")
+    start = Learned.neutral(order) if name == Learned.name else DirichletSmoothing((1,) * order)
+    if name == Learned.name and len(corpus) < _STEADY:
+        start = start.prepared(count_corpus(corpus, order).counts_of_counts)
     splits = folds(corpus, tokens, validation)
+    pilots = (Pilot(count_corpus(rest, order, start.detailed), ids, flags) for rest, ids, flags in splits)
+    return learn_from(pilots, start, base, corpus.counts)
+
+
+def learn_from(
+    pilots: Iterable[Pilot], start: Smoothing, base: np.ndarray | None, word_counts: np.ndarray, fitting: bool = True
+) -> Smoothing:
+    """Without `fitting`, the networks of `start` are only checked, and drawn back as far as need be."""
     # Under a uniform base over just the words seen, a held-out word that is new only stands in for <unk>.
-    closed = base is not None or not corpus.counts[UNK + 1 :].all()
-    base = uniform_base(corpus.vocabulary_size) if base is None else base
-    if name == Learned.name:
-        start = Learned.neutral(order)
-        if len(corpus) < _STEADY:
-            start = start.prepared(count_corpus(corpus, order).counts_of_counts)
-        return _learn_networks(start, splits, base, closed)
-    return _learn_dirichlet(splits, order, base)
+    closed = base is not None or not word_counts[UNK + 1 :].all()
+    base = uniform_base(len(word_counts)) if base is None else base
+    if isinstance(start, Learned):
+        return _learn_networks(start, pilots, base, closed, fitting)
+    assert isinstance(start, DirichletSmoothing)
+    return _learn_dirichlet(start, pilots, base)
 
 
-def _learn_networks(rule: Learned, splits: Iterable[Fold], base: np.ndarray, closed: bool) -> Learned:
+def _learn_networks(rule: Learned, pilots: Iterable[Pilot], base: np.ndarray, closed: bool, fitting: bool) -> Learned:
     """`closed` says that the base gives an unseen word its real probability, so that the root can be learned too."""
     order, samples, observed, new_text, cases = len(rule.entry_weights), [], [], [], 0
-    for rest, ids, flags in splits:
-        counts = count_corpus(rest, order, detailed=True)
-        rule = rule.prepared(counts.counts_of_counts)
-        case = np.full((len(ids), order), -1, np.int32)
-        for observation in follow(counts, KneserNey(rule.discounts), base, ids, partial(observe, rule)):
-            case[load(observation.positions), observation.order - 1] = np.arange(
-                cases, cases + len(observation.positions)
-            )
-            cases += len(observation.positions)
-            observed.append(observation.observed)
-            discard([observation.positions])
-        scored = ids != BOS
-        weight = np.where(closed | (flags & UNKNOWN == 0), 1, _UNKNOWN_WEIGHT)
+    for counts, ids, flags in pilots:
+        rule, case = rule.prepared(counts.counts_of_counts), np.full((len(ids), order), -1, np.int32)
+        for length, positions, columns in follow(counts, KneserNey(rule.discounts), base, ids, partial(observe, rule)):
+            case[load(positions), length - 1] = np.arange(cases, cases := cases + len(positions))
+            observed.append(columns)
+            discard([positions])
+        scored, is_known = ids != BOS, counts.word_counts[ids] > 0
+        weight, flags = np.where(closed | is_known, 1, _UNKNOWN_WEIGHT), flags | np.uint8(UNKNOWN) * ~is_known
         samples.append((case[scored], base[ids[scored]], weight[scored], flags[scored]))
         new_text.append(ids[flags & COPIED == 0])
     ids = np.concatenate([np.empty(0, np.uint32), *new_text])
-    steps = step_count(int(np.count_nonzero(~repeated(ids) & (ids != BOS))))
-    if not steps:
+    steps = fitting * step_count(int(np.count_nonzero(~repeated(ids) & (ids != BOS))))
+    if not (steps or rule.has_learned):
         return Learned.neutral(order)
-    columns, joined = list(zip(*observed, strict=True)), []
+    by_column, joined = list(zip(*observed, strict=True)), []
     del observed
-    while columns:  # one at a time, so that only one is in memory twice
-        joined.append(join(columns[0]))
-        discard(columns.pop(0))
+    while by_column:  # one at a time, so that only one is in memory twice
+        joined.append(join(by_column[0]))
+        discard(by_column.pop(0))
     *sample, flags = map(np.concatenate, zip(*samples, strict=True))
     return fit_networks(rule, Likelihood(Sample(*sample), Cases(*joined)), flags, steps, closed)
 
@@ -98,16 +114,16 @@ def _count_and_total(level: Level, _: np.ndarray, contexts: np.ndarray, entries:
     return np.where(entries < 0, 0, level.continuations[entries]), level.sums(level.continuations)[contexts]
 
 
-def _learn_dirichlet(splits: Iterable[Fold], order: int, base: np.ndarray) -> DirichletSmoothing:
+def _learn_dirichlet(rule: DirichletSmoothing, pilots: Iterable[Pilot], base: np.ndarray) -> DirichletSmoothing:
+    order = len(rule.concentration)
     seen, bases, all_flags = [np.empty((2, order, 0), np.float32)], [np.empty(0)], [np.empty(0, np.uint8)]
-    for rest, ids, flags in splits:
+    for counts, ids, flags in pilots:
         values = np.zeros((2, order, len(ids)), np.float32)
-        for observation in follow(
-            count_corpus(rest, order), DirichletSmoothing((1,) * order), base, ids, _count_and_total
-        ):
-            values[:, observation.order - 1, load(observation.positions)] = list(map(load, observation.observed))
+        for length, positions, columns in follow(counts, rule, base, ids, _count_and_total):
+            values[:, length - 1, load(positions)] = list(map(load, columns))
         seen.append(values.compress(ids != BOS, axis=2))
         bases.append(base[ids[ids != BOS]])
         all_flags.append(flags[ids != BOS])
     count, total = np.concatenate(seen, axis=2)
-    return DirichletSmoothing(fit_concentrations(count, total, np.concatenate(bases), np.concatenate(all_flags)))
+    fitted = fit_concentrations(count, total, np.concatenate(bases), np.concatenate(all_flags))
+    return DirichletSmoothing(fitted, has_learned=True)

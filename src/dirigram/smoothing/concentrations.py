@@ -17,12 +17,14 @@ def fit_concentrations(count: np.ndarray, total: np.ndarray, base: np.ndarray, f
     """
     from scipy.optimize import minimize
 
-    def likelihood(logarithms: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return _likelihood(np.exp(logarithms), count.take(tokens, axis=1), total.take(tokens, axis=1), base[tokens])
+    def of(tokens: np.ndarray) -> tuple[np.ndarray, ...]:
+        return count.take(tokens, axis=1), total.take(tokens, axis=1), base[tokens]
 
     def fit(tokens: np.ndarray) -> np.ndarray:
+        sample, scale = of(tokens), len(tokens) + 1
+
         def cost(logarithms: np.ndarray) -> tuple[float, np.ndarray]:
-            (logp, slopes), excess, scale = likelihood(logarithms, tokens), logarithms - _PRIOR_MEAN, len(tokens) + 1
+            (logp, slopes), excess = _likelihood(np.exp(logarithms), *sample), logarithms - _PRIOR_MEAN
             penalty = _PRIOR_PRECISION / 2 * np.sum(excess**2)
             return (penalty - logp.sum()) / scale, (_PRIOR_PRECISION * excess - slopes.sum(axis=1)) / scale
 
@@ -30,7 +32,8 @@ def fit_concentrations(count: np.ndarray, total: np.ndarray, base: np.ndarray, f
         return minimize(cost, start, jac=True, method="L-BFGS-B", bounds=[(-12, 20)] * len(start), tol=1e-8).x
 
     def judge(logarithms: np.ndarray, trust: float, tokens: np.ndarray) -> Verdict:
-        drawn_back, usual = (likelihood(baseline + part * (logarithms - baseline), tokens)[0] for part in (trust, 0))
+        points = np.exp([baseline + trust * (logarithms - baseline), baseline])
+        drawn_back, usual = (_likelihood(point, *of(tokens))[0] for point in points)
         return Verdict(drawn_back - usual + _SLACK * (flags[tokens] & GIVEN == 0))
 
     *_, tokens = selections(flags)

@@ -13,6 +13,7 @@ from dirigram.smoothing.rule import Smoothing, check_numbers
 class DirichletSmoothing(Smoothing):
     name = "dirichlet"
     concentration: tuple[float, ...]  # one for each order, unigrams first
+    has_learned: bool = False  # or else the user gave them
 
     def split(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
         return level.continuations, np.full(level.contexts, float(self.concentration[level.order - 1]))

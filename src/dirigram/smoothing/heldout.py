@@ -139,13 +139,22 @@ def repeated(ids: np.ndarray) -> np.ndarray:
 
 
 def _splits(corpus: Corpus, tokens: int) -> Iterator[tuple[Corpus, np.ndarray]]:
-    """The rest and the held-out ids of each fold. Where the text was copied whole, the copies leave the rest too."""
+    """The rest and the held-out ids of each fold.
+
+    Where the text was copied whole, a sentence is held out once, and its copies leave the rest.
+    """
     layout = _layout(corpus, tokens)
     blocks = [_read(corpus, spans, tokens) for spans, _ in layout]
     sentences = np.unique(np.concatenate([_sentences(block)[0] for block in blocks]))
-    copied = sentences[_copied(corpus, sentences)] if len(sentences) else sentences
+    copied = used = sentences[:0]
+    if len(sentences):
+        copied = sentences[_copied(corpus, sentences)]
     for (spans, gaps), block in zip(layout, blocks, strict=True):
-        copies = _places(corpus, np.intersect1d(_sentences(block)[0], copied))
+        hashes, starts = _sentences(block)
+        if (is_copied := np.isin(hashes, copied)).any():
+            is_new = ~is_copied | ~(np.isin(hashes, used) | repeated(block)[starts[:-1]])
+            block, is_copied = block[: starts[-1]][is_new.repeat(np.diff(starts))], is_copied & is_new
+        copies, used = _places(corpus, np.unique(hashes[is_copied])), np.union1d(used, hashes[is_copied])
         if len(block) and copies is not None:
             unseen = _union([*spans, *gaps, *copies])
             if len(corpus) - sum(stop - start for start, stop in unseen) >= len(corpus) / 10:

@@ -16,12 +16,12 @@ GIVEN = 2  # it comes from the user's validation text, or from the new text of a
 UNKNOWN = 4  # the model has not seen its word
 DISTANT = 8  # it is far from all that the model has seen; it checks a fit and takes no part in it
 
-_LEAST_CAUTION = 0.75
 _COPY_SHARES = 1.0, 0.25, 0.06  # of the fitted tokens, tried in turn; clean corpora stay under the last
 _MARGIN = 0.025  # nats that a fit with many copies has to gain on the other tokens
 _TOLERANCE = 0.002  # nats
 _JUDGED = 6000  # tokens of each kind
-_FEWEST = 10
+_FEWEST = 5
+_SURE = 2000  # given tokens; a loss on fewer has to be three standard errors
 _SHRINK = 0.7
 
 Parameters = TypeVar("Parameters")
@@ -34,9 +34,12 @@ class Verdict(NamedTuple):
     bounded: bool = True  # whether the fit keeps to the limits that hold whatever the tokens say
 
 
-def is_cautious(backoffs: np.ndarray, usual: np.ndarray) -> bool:
-    """Text that was seen teaches a model not to back off. So on average it may not do so much less than usual."""
-    return bool(np.log(backoffs.clip(1e-9) / usual.clip(1e-9)).sum() >= len(usual) * np.log(_LEAST_CAUTION))
+def is_cautious(backoffs: np.ndarray, usual: np.ndarray, risk: float = 0.12) -> bool:
+    """Text that was seen teaches a model not to back off, so that is bounded whatever the held-out tokens say.
+
+    If text backs off as often as the baseline expects, doing so may cost at most `risk` more nats for each token.
+    """
+    return bool(np.sum(usual * np.log(usual.clip(1e-9) / backoffs.clip(1e-9))) <= risk * len(usual))
 
 
 def spread(tokens: np.ndarray, count: int) -> np.ndarray:
@@ -45,11 +48,16 @@ def spread(tokens: np.ndarray, count: int) -> np.ndarray:
 
 
 def selections(flags: np.ndarray) -> Iterator[np.ndarray]:
-    """The tokens to fit on: first with all the copies among them, then with fewer."""
-    new, copies = np.flatnonzero(flags & (COPIED | DISTANT) == 0), np.flatnonzero(flags & (COPIED | DISTANT) == COPIED)
-    counts = (int(len(new) * share / (1 - share)) if share < 1 else len(copies) for share in _COPY_SHARES)
-    for count in dict.fromkeys(min(count, len(copies)) for count in counts):
-        yield np.sort(np.concatenate([new, spread(copies, count)]))
+    """The tokens to fit on: first with all the text's own copies, then with fewer. Given text always has few."""
+    kinds = flags & (COPIED | GIVEN | DISTANT)
+    own, copies, given, given_copies = (np.flatnonzero(kinds == kind) for kind in (0, COPIED, GIVEN, GIVEN | COPIED))
+
+    def most(new: np.ndarray, share: float) -> int:
+        return int(len(new) * share / (1 - share)) if share < 1 else len(flags)
+
+    others = [own, given, spread(given_copies, most(given, _COPY_SHARES[-1]))]
+    for count in dict.fromkeys(min(most(own, share), len(copies)) for share in _COPY_SHARES):
+        yield np.sort(np.concatenate([*others, spread(copies, count)]))
 
 
 def _judged(flags: np.ndarray) -> np.ndarray:
@@ -58,7 +66,7 @@ def _judged(flags: np.ndarray) -> np.ndarray:
     return np.sort(np.concatenate([np.empty(0, np.int64), *samples]))
 
 
-def _loses(gains: np.ndarray, errors: float) -> bool:
+def _loses(gains: np.ndarray, errors: float = 0) -> bool:
     return len(gains) >= _FEWEST and gains.mean() + errors * gains.std() / len(gains) ** 0.5 < -_TOLERANCE
 
 
@@ -70,7 +78,7 @@ def _is_safe(verdict: Verdict, flags: np.ndarray, copy_share: float) -> bool:
             for kind in (0, COPIED, GIVEN, DISTANT)
         )
         as_repetitive = own + copy_share * (copies.mean() - own.mean()) if len(copies) and len(own) else copies
-        if _loses(own, 0) or _loses(as_repetitive, 0) or _loses(distant, 0) or _loses(given, 3):
+        if _loses(own) or _loses(as_repetitive) or _loses(distant) or _loses(given, 3 * (len(given) < _SURE)):
             return False
     return verdict.bounded
 

@@ -27,7 +27,7 @@ PRESENT, ODDS = [1, 5], [2, 6]
 ROOT_PARTS = 5
 
 _LEAST_MASS = 1e-6
-_FOR_NEW_WORDS = 0.01
+_FOR_NEW_WORDS = 0.001
 
 
 class Weights(NamedTuple):

@@ -84,10 +84,12 @@ class Likelihood:
 class _Adam:
     """One kind of network, as the sum of weights that all orders share and of each order's own."""
 
-    def __init__(self, shape: tuple[int, ...], random: np.random.RandomState) -> None:
-        orders, inputs = shape[0], shape[2] - 2
-        self.values, self.gradient, self.mean, self.square = np.zeros((4, orders + 1, *shape[1:]), np.float32)
-        self.values[-1, :-1, :-1] = random.uniform(-1.2, 1.2, (UNITS - 1, inputs + 1)) / inputs**0.5
+    def __init__(self, start: np.ndarray, random: np.random.RandomState) -> None:
+        orders, inputs = len(start), start.shape[2] - 2
+        self.values, self.gradient, self.mean, self.square = np.zeros((4, orders + 1, *start.shape[1:]), np.float32)
+        self.values[:-1] = start
+        if not start.any():
+            self.values[-1, :-1, :-1] = random.uniform(-1.2, 1.2, (UNITS - 1, inputs + 1)) / inputs**0.5
         self.rates = np.full_like(self.values, _OWN_RATE)
         self.rates[-1] = 1
         self.rates[:, -1, -1] = 0  # the linear unit's output weight stays 1
@@ -116,7 +118,7 @@ def step_count(tokens: int) -> int:
 
 def _climbed(rule: Learned, likelihood: Likelihood, tokens: np.ndarray, steps: int, learn_root: bool) -> Learned:
     random = np.random.RandomState(0)  # the one stream that NumPy promises never to change
-    contexts, entries = _Adam(rule.context_weights.shape, random), _Adam(rule.entry_weights.shape, random)
+    contexts, entries = _Adam(rule.context_weights, random), _Adam(rule.entry_weights, random)
     contexts.sharing[0], contexts.rates[0] = 0, contexts.rates[-1] * learn_root
     queue = tokens[:0]
     for step in progress(range(steps), description="fitting"):

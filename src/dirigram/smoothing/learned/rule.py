@@ -39,8 +39,9 @@ class Learned(Smoothing):
     def scaled(self, trust: float) -> Self:
         """The rule whose networks give `trust` times these outputs."""
         entry_weights, context_weights = self.entry_weights.copy(), self.context_weights.copy()
-        entry_weights[..., -1] *= trust
-        context_weights[..., -1] *= trust
+        for weights in entry_weights, context_weights:
+            weights[:, :-1, -1] *= trust
+            weights[:, -1, :-1] *= trust  # the linear unit, whose output weight stays 1
         return replace(self, entry_weights=entry_weights, context_weights=context_weights)
 
     def prepared(self, counts_of_counts: np.ndarray) -> Self:

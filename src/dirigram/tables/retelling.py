@@ -1,0 +1,58 @@
+"""A text with the n-gram counts of a trie, for jobs that need the training text and have only its counts."""
+
+import numpy as np
+
+from dirigram.ids import BOS, EOS
+from dirigram.runtime.jit import kernel
+from dirigram.tables.links import suffix_links
+from dirigram.tables.trie import Trie
+
+
+def retold(trie: Trie, count: np.ndarray) -> np.ndarray:
+    """The ids of sentences, in no useful order, that use up each longest n-gram as often as it was counted.
+
+    At a high order they are nearly the original sentences. The few n-grams that form loops of their own are left over.
+    """
+    ids = np.empty(int(count[: trie.vocabulary_size].sum()), np.uint32)
+    first = np.zeros(len(trie.child), np.int64)
+    arrays = (array.astype(np.int64) for array in (trie.word, trie.child, suffix_links(trie), count))
+    return ids[: _walk(*arrays, first, np.random.default_rng(0), ids)]
+
+
+@kernel
+def _walk(
+    word: np.ndarray,
+    child: np.ndarray,
+    links: np.ndarray,
+    count: np.ndarray,
+    urn_of: np.ndarray,
+    random: np.random.Generator,
+    ids: np.ndarray,
+) -> int:
+    """Each context has an urn with a ball for each occurrence of each entry, filled at its first visit.
+
+    An urn's first cell holds its number of balls. Returns the number of ids.
+    """
+    urns, filled, used = np.empty(2 * len(ids) + 1, np.int64), 1, 0
+    for _ in range(count[BOS]):
+        node, ids[used] = BOS, BOS
+        used += 1
+        while word[node] != EOS:
+            context = node if node < len(child) - 1 else links[node]
+            if not urn_of[context]:
+                urn_of[context], filled = filled, filled + 1
+                for entry in range(child[context], child[context + 1]):
+                    if filled + count[entry] >= len(urns):
+                        raise ValueError("the counts do not fit the table")
+                    urns[filled : filled + count[entry]] = entry
+                    filled += count[entry]
+                urns[urn_of[context]] = filled - urn_of[context] - 1
+            urn = urn_of[context]
+            if not urns[urn] or used + 1 > len(ids):
+                raise ValueError("the counts do not fit the table")
+            ball = urn + 1 + int(random.random() * urns[urn])
+            node, urns[ball] = urns[ball], urns[urn + urns[urn]]
+            urns[urn] -= 1
+            ids[used] = word[node]
+            used += 1
+    return used
