@@ -13,7 +13,10 @@ from dirigram.text.tokenizers import Tokenizer, tokenizer_from_tree
 from dirigram.text.vocabulary import Vocabulary
 
 KIND = "back-off"
-_TABLE_FORMATS = {None: ("dirigram.tables.trie", "TrieTable")}  # by the name in a table's tree
+_TABLE_FORMATS = {  # by the name in a table's tree
+    None: ("dirigram.tables.trie", "TrieTable"),
+    "kenlm": ("dirigram.tables.kenlm.table", "KenlmTable"),
+}
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,11 @@ class Backoff:
         training = Training(**tree["training"], counts=tree["counts"]) if tree["training"] else None
         if training and verify:
             training.check(table)
-        return cls(Vocabulary.from_tree(tree["words"]), tokenizer_from_tree(tree["tokenizer"]), table, training)
+        if tree["words"] or name != "KenlmTable":
+            words = Vocabulary.from_tree(tree["words"])
+        else:  # a KenLM file without strings
+            words = import_module("dirigram.formats.kenlm.reader").words_of(table)
+        return cls(words, tokenizer_from_tree(tree["tokenizer"]), table, training)
 
     def info(self) -> dict[str, Any]:
         facts = {
@@ -93,6 +100,7 @@ class Backoff:
             "ngrams": self.table.sizes,
             "tokenizer": self.tokenizer.name,
             "counts": bool(self.counts),
+            **self.table.info(),
         }
         if self.training:
             smoothing = smoothing_from_tree(self.training.smoothing)

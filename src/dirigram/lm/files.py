@@ -14,6 +14,7 @@ from dirigram.formats.atomic import Revision, editing
 from dirigram.formats.container import MAGIC, read_model, refusing_damage, write_model
 from dirigram.formats.endings import is_arpa_name
 from dirigram.formats.overwriting import same_file
+from dirigram.tables.kenlm.layout import MAGIC as KENLM_MAGIC
 from dirigram.text.files import check_readable
 
 if TYPE_CHECKING:
@@ -22,18 +23,18 @@ if TYPE_CHECKING:
 FilePath = str | os.PathLike[str]
 
 
-def _is_model_file(path: FilePath) -> bool:
-    """Whether the file is in our own format. A pipe is not looked at, since that would use up its start."""
+def _starts_with(path: FilePath, magic: bytes) -> bool:
+    """A pipe is not looked at, since that would use up its start."""
     check_readable(path)
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+        return file.read(len(magic)) == magic
 
 
 def stored_kind(path: FilePath) -> str | None:
     """The kind of model in a `.dgm` file, or None for any other file."""
-    return read_model(path, verify=False)["kind"] if _is_model_file(path) else None
+    return read_model(path, verify=False)["kind"] if _starts_with(path, MAGIC) else None
 
 
 def _load_arpa(path: FilePath, encoding: str) -> Parts:
@@ -51,9 +52,20 @@ def _load_arpa(path: FilePath, encoding: str) -> Parts:
     return Parts(Backoff(words, Tokenizer(), table))
 
 
+def _load_kenlm(path: FilePath) -> Parts:
+    from dirigram.backoff.model import Backoff
+    from dirigram.formats.kenlm.reader import read_kenlm
+    from dirigram.lm.parts import Parts
+    from dirigram.text.tokenizers import Tokenizer
+
+    file = Revision(Path(path).absolute(), os.stat(path))
+    words, table = read_kenlm(path)
+    return Parts(Backoff(words, Tokenizer(), table), file=file)
+
+
 def load_parts(path: FilePath, encoding: str = "utf-8") -> Parts:
-    if not _is_model_file(path):
-        return _load_arpa(path, encoding)
+    if not _starts_with(path, MAGIC):
+        return _load_kenlm(path) if _starts_with(path, KENLM_MAGIC) else _load_arpa(path, encoding)
     status = os.stat(path)  # before the reading, so that a change in between shows as one
     with ThreadPoolExecutor(1) as pool:  # another core checks the file while this one imports Numba
         reading = pool.submit(read_model, path)

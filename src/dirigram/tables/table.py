@@ -92,6 +92,10 @@ class Table(Predictor):
         """For a `.dgm` file. A format that has a tree of its own names itself there under "format"."""
         return self.listed("saving as .dgm").to_tree()
 
+    def info(self) -> dict[str, Any]:
+        """Facts about a format other than the plain one, as JSON values."""
+        return {}
+
     def bound(self, *places: int) -> int:
         """The address, once the kernels at these places of the record are ready to be called through it."""
         for place in places:

@@ -11,7 +11,7 @@ _UNPACK = "unpack it first"
 
 _BINARY = {
     rb"\x89DGM\r?\n": "a dirigram model, not text; it loads only uncompressed, and not from a pipe",
-    rb"mmap lm http://kheafield": "a KenLM binary model; give the ARPA file that it was built from",
+    rb"mmap lm http://kheafield": "a KenLM binary model, which is read only as a model, from a plain file",
     rb"Trie Language Model(?s:.{0,24})\0|(?s:.{4})Darpa Trigram LM\0": (
         "a Sphinx binary model; make an ARPA file of it with sphinx_lm_convert"
     ),
