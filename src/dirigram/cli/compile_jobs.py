@@ -129,6 +129,11 @@ def files_and_commands(folder: Path) -> None:
 
 
 @job
+def searches(folder: Path) -> None:
+    dg.train(_text(), 2).best_paths([["w1", "w2"]])
+
+
+@job
 def tagging(folder: Path) -> None:
     treebank = [[(word, f"T{int(word[1:]) % 5}") for word in line.split()] for line in _text()]
     for tagger in _and_loaded(dg.Tagger.train(treebank), folder):

@@ -9,6 +9,7 @@ from dirigram.errors import InputError
 from dirigram.ids import UNK
 from dirigram.lm.files import FilePath, save_parts
 from dirigram.lm.parts import Parts
+from dirigram.lm.paths import Paths
 from dirigram.lm.predicting import Predicting
 from dirigram.lm.scoring import Scoring
 from dirigram.text.reading import Text
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from dirigram.lm.uncertainty import Posteriors
 
 
-class LanguageModel(Scoring, Predicting):
+class LanguageModel(Scoring, Predicting, Paths):
     """An immutable model of sentences, safe to share between threads and to pickle. Scores are log10.
 
     `dirigram.train`, `dirigram.load` and `dirigram.mix` make one.
