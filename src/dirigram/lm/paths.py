@@ -99,7 +99,7 @@ def _arcs(positions: list[Any], tokenizer: Tokenizer) -> Iterator[_Arc]:
                 )
             if not 1 <= span <= len(positions) - start:
                 raise InputError(f"position {start}: {choice!r:.60} must span 1 to {len(positions) - start} positions")
-            if not (isinstance(score, float | Real) and score < math.inf):
+            if not (isinstance(score, float | Real) and float(score) < math.inf):
                 raise InputError(f"position {start}: the score of {choice!r:.60} is {score!r:.60}, not a log10 score")
             if score > -math.inf:
                 yield _Arc(start, start + int(span), float(score), tokens(text))
