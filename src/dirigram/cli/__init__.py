@@ -54,7 +54,7 @@ def dirigram() -> None:
     """Bayesian n-gram language models, taggers and parsers.
 
     A TEXT has one sentence on each line, or is JSON Lines. It may be compressed, or - for standard input.
-    A MODEL is a .dgm or ARPA file.
+    A MODEL is a .dgm, ARPA or KenLM binary file.
     """
 
 

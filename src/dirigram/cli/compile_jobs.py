@@ -116,6 +116,14 @@ def editing_and_arpa(folder: Path) -> None:
 
 
 @job
+def kenlm_files(folder: Path) -> None:
+    for structure, bits in ("probing", None), ("array-trie", 8):
+        dg.train(_text(), 4, output=folder / f"{structure}.bin", structure=structure, quantize=bits)
+        _query(lm := dg.load(folder / f"{structure}.bin"))
+    lm.save(folder / "again.bin", structure="trie"), dg.train(_text(), 4, prior=lm)
+
+
+@job
 def files_and_commands(folder: Path) -> None:
     lines = [*_text(), "", "Words, “quoted” and élevé."]
     (folder / "text.txt").write_text("\n".join(lines), "utf-8")

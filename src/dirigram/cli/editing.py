@@ -12,8 +12,8 @@ from dirigram.errors import InputError
 order_option = click.option("--order", type=int, metavar="N", help="Drop the n-grams that are longer.")
 
 
-def _save(model: Any, output: str, counts: bool = True) -> None:
-    model.save(output, counts=counts)
+def _save(model: Any, output: str, **saving: Any) -> None:
+    model.save(output, **saving)
     note_written(model, output)
 
 
@@ -34,9 +34,11 @@ def _with_tokenizer(model: Any, name: str) -> Any:
 @click.option("--tokenizer", metavar="NAME", help="Give an ARPA model the tokenizer that its text was split with.")
 @click.option("--encoding", default="utf-8", metavar="NAME", help="The encoding of an ARPA model [utf-8].")
 @options.counts_option
+@options.structure_option
+@options.quantize_option
 @options.threads_option
 def convert(
-    model: str, output: str, order: int | None, backoff: bool, tokenizer: str | None, encoding: str, counts: bool
+    model: str, output: str, order: int | None, backoff: bool, tokenizer: str | None, encoding: str, **saving: Any
 ) -> None:
     """Write a model in another format, or at a lower order."""
     from dirigram.lm.loading import load_language_model
@@ -46,7 +48,7 @@ def convert(
         loaded = loaded.backoff
     if tokenizer is not None:
         loaded = _with_tokenizer(loaded, tokenizer)
-    _save(loaded if order in (None, loaded.order) else loaded.pruned(order=order), output, counts)
+    _save(loaded if order in (None, loaded.order) else loaded.pruned(order=order), output, **saving)
 
 
 @click.command()

@@ -11,10 +11,10 @@ import click
 
 from dirigram.errors import InputError
 from dirigram.formats.atomic import Revision, check_destination, editing
-from dirigram.formats.endings import ARPA_ENDINGS
+from dirigram.formats.endings import ARPA_ENDINGS, KENLM_ENDINGS
 from dirigram.formats.overwriting import check_not_input, same_file
 
-LANGUAGE_MODEL_ENDINGS = (".dgm", *ARPA_ENDINGS)
+LANGUAGE_MODEL_ENDINGS = (".dgm", ".arpa", *KENLM_ENDINGS, *ARPA_ENDINGS)
 
 _EDITED = ("model", "models", "prior")  # the parameters whose file -o may replace
 _READ = ("validation", "vocabulary", "tokenizer", "tune", "prior_frequencies")  # files, though not of the type FILE
@@ -129,6 +129,10 @@ split_sentences_option = click.option(
     "--split-sentences", is_flag=True, help="Cut each line into sentences, now and in queries."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+structure_option = click.option("--structure", metavar="NAME", help="For .bin: probing, trie or array-trie [probing].")
+quantize_option = click.option(
+    "--quantize", type=NumberList(int), metavar="BITS", help="Round a trie's numbers to this many bits, such as 8."
+)
 threads_option = click.option(
     "--threads",
     type=click.IntRange(1),

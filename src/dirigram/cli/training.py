@@ -48,6 +48,8 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @click.option("--concentration", type=options.NumberList(float), help="For dirichlet, unigrams first [learned].")
 @click.option("--validation", metavar="TEXT", help="Learn hyperparameters on this text [on held-out blocks].")
 @options.counts_option
+@options.structure_option
+@options.quantize_option
 @click.option("--memory", metavar="SIZE", help="The most memory to use, such as 500M or 4G [what is available].")
 @click.option("--temp-dir", metavar="FOLDER", help="For what does not fit in memory [TMPDIR, or beside -o].")
 @scheduler_option

@@ -4,12 +4,24 @@ import os
 
 from dirigram.errors import InputError
 
+DGM, ARPA, KENLM = ".dgm", "ARPA", "a KenLM file"  # as messages name them
 ARPA_ENDINGS = tuple(kind + packed for packed in ("", ".gz", ".bz2", ".xz", ".zst") for kind in (".arpa", ".lm"))
+KENLM_ENDINGS = ".bin", ".binary", ".klm"
+
+
+def format_named(path: str | os.PathLike[str]) -> str:
+    """The format of a model saved under this name. Standard output gets ARPA, and an unknown ending is refused."""
+    name = os.fspath(path).lower()
+    if name.endswith(".dgm"):
+        return DGM
+    if name.endswith(KENLM_ENDINGS):
+        return KENLM
+    if name != "-" and not name.endswith(ARPA_ENDINGS):
+        raise InputError(
+            f"cannot tell the format of {os.fspath(path)!r}: end the name in .dgm, .arpa, .arpa.gz or .bin"
+        )
+    return ARPA
 
 
 def is_arpa_name(path: str | os.PathLike[str]) -> bool:
-    """Whether a model saved under this name is ARPA, as on standard output, or `.dgm`. Any other name is refused."""
-    name = os.fspath(path).lower()
-    if name != "-" and not name.endswith((".dgm", *ARPA_ENDINGS)):
-        raise InputError(f"cannot tell the format of {os.fspath(path)!r}: end the name in .dgm, .arpa or .arpa.gz")
-    return not name.endswith(".dgm")
+    return format_named(path) == ARPA

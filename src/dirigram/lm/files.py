@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 from dirigram.errors import InputError
 from dirigram.formats.atomic import Revision, editing
 from dirigram.formats.container import MAGIC, read_model, refusing_damage, write_model
-from dirigram.formats.endings import is_arpa_name
+from dirigram.formats.endings import ARPA, DGM, format_named
+from dirigram.formats.kenlm.style import kenlm_style
 from dirigram.formats.overwriting import same_file
 from dirigram.tables.kenlm.layout import MAGIC as KENLM_MAGIC
+from dirigram.tables.kenlm.layout import Layout
 from dirigram.text.files import check_readable
 
 if TYPE_CHECKING:
@@ -79,28 +81,34 @@ def load_parts(path: FilePath, encoding: str = "utf-8") -> Parts:
 
 def saved_at(parts: Parts, path: FilePath) -> Parts:
     """The model, knowing the file that has just been written for it."""
-    return parts if is_arpa_name(path) else replace(parts, file=Revision(Path(path).absolute(), os.stat(path)))
+    return parts if format_named(path) != DGM else replace(parts, file=Revision(Path(path).absolute(), os.stat(path)))
 
 
-def save_parts(parts: Parts, path: FilePath, counts: bool = True) -> None:
+def save_parts(parts: Parts, path: FilePath, counts: bool = True, style: Layout | None = None) -> None:
     with editing(parts.revision):
-        if is_arpa_name(path):
-            _save_arpa(parts, path)
+        if format_named(path) != DGM:
+            _export(parts, path, style)
         else:
             write_model(path, parts.to_tree() if counts else _without_counts(parts.to_tree()))
             if parts.file and same_file(path, parts.file.path):
                 parts.file.status = os.stat(path)
 
 
-def _save_arpa(parts: Parts, path: FilePath) -> None:
-    from dirigram.formats.arpa import write_arpa
+def _export(parts: Parts, path: FilePath, style: Layout | None) -> None:
     from dirigram.lm.needs import check_exportable
     from dirigram.text.tokenizers import Tokenizer
 
-    check_exportable("ARPA", bool(parts.classes), bool(parts.speller))
-    write_arpa(path, parts.words, parts.backoff.table.listed("writing ARPA"))
+    check_exportable(name := format_named(path), bool(parts.classes), bool(parts.speller))
+    if name == ARPA:
+        from dirigram.formats.arpa import write_arpa
+
+        write_arpa(path, parts.words, parts.backoff.table.listed("writing ARPA"))
+    else:
+        from dirigram.formats.kenlm.writer import write_kenlm
+
+        write_kenlm(path, parts.words, parts.backoff.table, style or kenlm_style())
     if parts.tokenizer != Tokenizer():
-        message = f"ARPA has no place for the tokenizer ({parts.tokenizer.name}), so {path} expects text in tokens"
+        message = f"{name} has no place for the tokenizer ({parts.tokenizer.name}), so {path} expects text in tokens"
         warnings.warn(message, stacklevel=4)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dirigram.errors import InputError
+from dirigram.formats.kenlm.style import Quantize, style_for
 from dirigram.ids import UNK
 from dirigram.lm.files import FilePath, save_parts
 from dirigram.lm.parts import Parts
@@ -78,9 +79,18 @@ class LanguageModel(Scoring, Predicting, Paths):
         """A credible interval for `prob`."""
         return self._posteriors.interval(word, context, level, bos)
 
-    def save(self, path: FilePath, counts: bool = True) -> None:
-        """Write `.dgm` or ARPA, by the name's ending. Without `counts`, the file is smaller, for queries only."""
-        save_parts(self.parts, path, counts)
+    def save(
+        self, path: FilePath, counts: bool = True, *, structure: str | None = None, quantize: Quantize = None
+    ) -> None:
+        """Write the model to a file.
+
+        Args:
+            path: Its ending chooses the format: `.dgm`, `.arpa` (perhaps compressed), or `.bin` for KenLM's.
+            counts: Without them a `.dgm` file is smaller, and serves queries only.
+            structure: Of a KenLM file: "probing" (the default), "trie" or "array-trie".
+            quantize: The bits of each number in a KenLM trie, or a pair for probabilities and back-offs.
+        """
+        save_parts(self.parts, path, counts, style_for(path, structure, quantize))
 
     def updated(
         self, text: Text, *, encoding: str = "utf-8", field: str = "text", output: FilePath | None = None

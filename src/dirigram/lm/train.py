@@ -7,7 +7,8 @@ from typing import Any
 from dirigram.checks import whole_number
 from dirigram.errors import InputError
 from dirigram.formats.atomic import check_destination
-from dirigram.formats.endings import is_arpa_name
+from dirigram.formats.endings import DGM, format_named
+from dirigram.formats.kenlm.style import Quantize, style_for
 from dirigram.formats.overwriting import protected
 from dirigram.ids import MAX_ORDER
 from dirigram.lm.building import Design, build
@@ -49,6 +50,8 @@ def train(
     field: str = "text",
     output: FilePath | None = None,
     counts: bool = True,
+    structure: str | None = None,
+    quantize: Quantize = None,
     memory: int | str | None = None,
     temp_dir: FilePath | None = None,
     client: Any = None,
@@ -63,6 +66,7 @@ def train(
         if flag not in (True, False):
             raise InputError(f"{name} is True or False, not {flag!r:.80}")
     check_client(client)
+    style = style_for(output, structure, quantize)
     text, validation, vocabulary, tokenizer = protected(output, text, validation, vocabulary, tokenizer)
     concentrations = check_concentration(concentration, order, smoothing)
     thresholds = check_cutoffs(cutoffs, order)
@@ -97,7 +101,7 @@ def train(
         folder = check_destination(output).parent
         if temp_dir is None and (client is not None or "TMPDIR" not in os.environ):
             temp_dir = folder  # /tmp is often memory, and is not shared with workers
-    directly = output is not None and design.is_plain and not is_arpa_name(output)
+    directly = output is not None and design.is_plain and format_named(output) == DGM
     pieces = split_text(text, splitter, encoding=encoding, field=field)
     held_out = None if validation is None else split_text(validation, splitter, encoding=encoding, field=field)
 
@@ -106,14 +110,14 @@ def train(
         held_out_text = None if held_out is None else read_validation(held_out)
         parts = build(design, words, corpus, held_out_text, output if directly else None)
     if output is not None and not directly:
-        save_parts(parts, output)
+        save_parts(parts, output, style=style)
     return LanguageModel(parts if output is None else saved_at(parts, output))
 
 
 def _check_output(design: Design, output: FilePath) -> None:
     """Refuse, before training, what the file could not hold."""
-    if is_arpa_name(output):
-        check_exportable("ARPA", design.classes, design.is_open)
+    if format_named(output) != DGM:
+        check_exportable(format_named(output), design.classes, design.is_open)
     if design.measure is not None:
         from dirigram.spelling.speller import saved_name
 

@@ -8,7 +8,7 @@ from dirigram.backoff.frequencies import Frequencies, frequency_base
 from dirigram.backoff.relearning import is_little, learned_on, learns, relearned, still_suits
 from dirigram.backoff.updating import check_memory, counts_with, recipe_of
 from dirigram.formats.atomic import editing
-from dirigram.formats.endings import is_arpa_name
+from dirigram.formats.endings import DGM, format_named
 from dirigram.formats.overwriting import protected
 from dirigram.lm.files import FilePath, save_parts, saved_at
 from dirigram.lm.needs import check_updatable
@@ -25,7 +25,7 @@ def updated(parts: Parts, text: Text, encoding: str, field: str, output: FilePat
     (text,), recipe = protected(output, text), recipe_of(parts.backoff)
     pieces = split_text(text, parts.tokenizer, encoding=encoding, field=field)
     revision = parts.revision or (replace(parts.file) if parts.file else None)
-    directly = output is not None and not (is_arpa_name(output) or parts.classes or parts.speller)
+    directly = output is not None and format_named(output) == DGM and not (parts.classes or parts.speller)
 
     with open_workspace() as workspace:
         seen, corpus = read_corpus(pieces, workspace, text_size(text))
