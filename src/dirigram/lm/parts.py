@@ -105,6 +105,8 @@ class Parts:
         index = self.id(word)
         try:
             logp, following = self.predictor.step(state, index)
+        except InputError:
+            raise
         except BAD_STATE:
             raise InputError(f"{state!r:.80} is not a state from this model's start() or step()") from None
         if self.speller and index == UNK:

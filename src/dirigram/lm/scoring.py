@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from dirigram.lm.adaptation import Adapter
 
 _PIECE_BYTES = 1 << 20
-_NOT_A_LINE = AttributeError, UnicodeEncodeError  # a list of tokens, or a string that the general path refuses by name
+_NOT_A_LINE = (
+    AttributeError,
+    ValueError,
+)  # a list of tokens, or a string or a model that the general path refuses by name
 
 
 def _piece_totals(parts: Parts, piece: Piece) -> tuple[Totals, int]:
