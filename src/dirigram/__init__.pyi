@@ -9,6 +9,7 @@ from .distributions.multinomial import Multinomial as Multinomial
 from .errors import InputError as InputError
 from .formats.trees import Tree as Tree
 from .formats.trees import read_trees as read_trees
+from .lm.counts import Counts as Counts
 from .lm.mixing import mix as mix
 from .lm.model import LanguageModel as LanguageModel
 from .lm.train import train as train

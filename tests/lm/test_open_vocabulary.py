@@ -128,7 +128,6 @@ def test_refusals(model, tmp_path):
     for mistake, message in [
         (lambda: model.save(tmp_path / "m.arpa"), "ARPA cannot hold an open"),
         (lambda: dg.train("unread.txt", open_vocabulary=True, output=tmp_path / "m.arpa"), "ARPA cannot hold an open"),
-        (lambda: dg.train("unread.txt", open_vocabulary=True, memory="1G"), "cannot be combined"),
         (lambda: dg.train("unread.txt", prior=process, output=tmp_path / "m.dgm"), "not a DirichletProcess"),
         (lambda: dg.train(["<unk>"], open_vocabulary=True), "it has none"),
         (lambda: dg.mix([model, model]), "use lm.backoff"),

@@ -103,7 +103,7 @@ def test_intervals_survive_saving(sample_text, tmp_path):
 def test_refusals(sample_text, tmp_path):
     lm = dg.train(sample_text, 3, "kneser-ney")
     lm.save(tmp_path / "model.arpa")
-    without = dg.train(sample_text, 3, "kneser-ney", cutoffs=[0, 1, 1]), dg.train(TEXT, 2, prior=lm)
+    without = dg.train(sample_text, 3, "kneser-ney", counts=False), dg.train(TEXT, 2, prior=lm)
     for model in dg.load(tmp_path / "model.arpa"), lm.pruned(1e-4), dg.mix([lm, lm], weights=[0.5, 0.5]), *without:
         with pytest.raises(dg.InputError, match="need the training counts"):
             model.interval("the")
@@ -118,3 +118,16 @@ def test_the_plot_shows_the_intervals():
     words = [label.get_text() for label in ax.get_yticklabels()]
     assert words == ["</s>", "something"]
     assert_allclose(np.array(ax.collections[0].get_segments())[..., 0], [lm.interval(w, "saw", 0.9) for w in words])
+
+
+@pytest.mark.parametrize("smoothing", ["kneser-ney", "learned"])
+def test_cutoffs_leave_the_intervals_of_frequent_ngrams_nearly_as_they_were(smoothing, sample_text, tmp_path):
+    whole = dg.train(sample_text, 3, smoothing)
+    dg.train(sample_text, 3, smoothing, cutoffs=[1, 1, 1], output=tmp_path / "cut.dgm")
+    cut = dg.load(tmp_path / "cut.dgm")
+    for context in "", "Mary", "Mary sees":
+        word = whole.predict(context, 1)[0][0]
+        (low, high), (usual_low, usual_high) = cut.interval(word, context), whole.interval(word, context)
+        assert low < cut.prob(word, context) < high
+        assert high - low == pytest.approx(usual_high - usual_low, rel=0.2)
+    assert cut.posterior("zebra zebra").mean() == pytest.approx(cut.distribution("zebra zebra"), rel=1e-4)

@@ -128,3 +128,9 @@ def test_a_first_run_sets_memory_aside_for_the_compiler_where_it_can():
     large, small = budget.Budget.of("4G"), budget.Budget.of("300M")
     assert sum(large.share(1000)) - sum(large.share(1000, compiling=True)) == budget.COMPILER
     assert small.share(1000) == small.share(1000, compiling=True)
+
+
+def test_an_open_vocabulary_is_the_same_under_a_budget(text, tmp_path):
+    for name, memory in ("free.dgm", None), ("bound.dgm", "240M"):
+        dg.train(text, 3, "kneser-ney", open_vocabulary=True, memory=memory, output=tmp_path / name)
+    assert (tmp_path / "free.dgm").read_bytes() == (tmp_path / "bound.dgm").read_bytes()

@@ -30,7 +30,8 @@ class Training:
     base: np.ndarray | None = None  # the prior mean of the unigrams, if it is not uniform
     frequencies: np.ndarray | None = None  # by word, if the base comes from a list of frequencies
     learned_on: int | None = None  # the tokens when it last learned, if updates have added some since
-    counts: dict[str, np.ndarray] = field(default_factory=dict)  # by node; "count" is the number of occurrences
+    # "count" and "repeats" are by node. "total" is by context, with the empty one last.
+    counts: dict[str, np.ndarray] = field(default_factory=dict)
 
     def check(self, table: Table) -> None:
         """Raise if facts read from a file cannot belong to the table."""
@@ -44,8 +45,10 @@ class Training:
         for weights in self.base, self.frequencies:
             if weights is not None and (weights.shape != (table.vocabulary_size,) or not np.isfinite(weights).all()):
                 raise ValueError("its prior does not fit the vocabulary")
-        if any(counts.shape != (sum(table.sizes),) or counts.dtype.kind != "u" for counts in self.counts.values()):
-            raise ValueError("its counts do not fit the table")
+        for name, counts in self.counts.items():
+            length, kind = (sum(table.sizes[:-1]) + 1, "f") if name == "total" else (sum(table.sizes), "u")
+            if counts.shape != (length,) or counts.dtype.kind != kind:
+                raise ValueError("its counts do not fit the table")
 
 
 def backoff_tree(words: Vocabulary, tokenizer: Tokenizer, table: ModelTree, training: Training | None) -> ModelTree:
@@ -99,7 +102,7 @@ class Backoff:
             "vocabulary": len(self.words) - 1,
             "ngrams": self.table.sizes,
             "tokenizer": self.tokenizer.name,
-            "counts": bool(self.counts),
+            "counts": "count" in self.counts,
             **self.table.info(),
         }
         if self.training:

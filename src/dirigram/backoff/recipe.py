@@ -39,12 +39,12 @@ class Recipe:
 
     def estimate(self, counts: NgramCounts, output: str | os.PathLike[str] | None = None) -> Backoff:
         """With no `.dgm` file as `output`, a model too large for the budget is mapped from a temporary one."""
-        store, path, writer, room = counts.workspace.store, None, None, 0
+        store, path, writer = counts.workspace.store, None, None
         with ExitStack() as writing:
 
             def allocator(size: int) -> Allocate | None:
-                nonlocal path, writer, room
-                if output is None and store.has_room(room := size):
+                nonlocal path, writer
+                if output is None and store.has_room(size):
                     return None
                 path = Path(output or store.new_path()).absolute()
                 writer = writing.enter_context(model_writer(path))
@@ -52,7 +52,7 @@ class Recipe:
 
             result = estimate_arrays(counts, self.smoothing, self.base, self.cutoffs, self.keep_counts, allocator)
             tokens, smoothing = int(counts.word_counts[BOS + 1 :].sum()), result.smoothing.to_tree()
-            prior = (self.base, self.frequencies) if result.counts else (None, None)  # only updates need them
+            prior = (self.base, self.frequencies) if "count" in result.counts else (None, None)  # for updates
             training = Training(
                 smoothing, tokens, self.fixed_vocabulary, self.cutoffs, *prior, self.learned_on, result.counts
             )
@@ -60,7 +60,4 @@ class Recipe:
             tree = backoff_tree(words, self.tokenizer, result.table, training)
             if writer:
                 writer.finish(tree)
-        model = Backoff.from_tree(read_model(path, verify=False) if path else tree, verify=False)
-        if not path:
-            store.charge(model.table, room)  # more tables may follow
-        return model
+        return Backoff.from_tree(read_model(path, verify=False) if path else tree, verify=False)

@@ -170,7 +170,7 @@ def train_with_classes(
         )
         bar.update()
 
-        has_counts = bool(backoff.counts)
+        has_counts = "count" in backoff.counts
         class_models = _class_models(replace(recipe, keep_counts=has_counts), whole, class_sets, orders)
         bar.update()
     return backoff, Classes(backoff.table, class_models, class_sets, *gates, interpolated, open_vocabulary)

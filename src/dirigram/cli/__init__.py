@@ -22,6 +22,7 @@ from dirigram.runtime.signals import exit_on_signals
 
 _MODULES = {
     "train": "training",
+    "count": "counting",
     "eval": "queries",
     "score": "scoring",
     "predict": "queries",

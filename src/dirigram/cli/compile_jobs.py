@@ -124,6 +124,13 @@ def kenlm_files(folder: Path) -> None:
 
 
 @job
+def count_files(folder: Path) -> None:
+    (dg.Counts.from_text(_text(), 3) + dg.Counts.from_text(_text(seed=1), 2)).save(folder / "counts.txt")
+    dg.train(dg.Counts.read(folder / "counts.txt"), smoothing="witten-bell")
+    dg.train(dg.Counts.from_text(_text(), 3), validation=_text(200, seed=1))
+
+
+@job
 def files_and_commands(folder: Path) -> None:
     lines = [*_text(), "", "Words, “quoted” and élevé."]
     (folder / "text.txt").write_text("\n".join(lines), "utf-8")

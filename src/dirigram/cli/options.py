@@ -114,6 +114,13 @@ def text_files(context: click.Context, parameter: click.Parameter, names: tuple[
     return [Path(name) for name in names or ("-",)]
 
 
+def budget_options(command: Any) -> Any:
+    memory = "The most memory to use, such as 500M or 4G [what is available]."
+    folder = "For what does not fit in memory [TMPDIR, or beside -o]."
+    command = click.option("--temp-dir", metavar="FOLDER", help=folder)(command)
+    return click.option("--memory", metavar="SIZE", help=memory)(command)
+
+
 model_argument = click.argument("model", type=FILE)
 text_argument = click.argument("text", type=FILE, default="-")
 texts_argument = click.argument("texts", nargs=-1, required=True, type=FILE, metavar="TEXT...", callback=text_files)
@@ -128,6 +135,7 @@ lowercase_option = click.option("--lowercase", is_flag=True, help="Put all text 
 split_sentences_option = click.option(
     "--split-sentences", is_flag=True, help="Cut each line into sentences, now and in queries."
 )
+from_counts_option = click.option("--from-counts", is_flag=True, help="The files hold n-grams with their counts.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 structure_option = click.option("--structure", metavar="NAME", help="For .bin: probing, trie or array-trie [probing].")
 quantize_option = click.option(

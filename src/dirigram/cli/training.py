@@ -34,8 +34,9 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @click.command(cls=options.ListCommand)
 @options.texts_argument
 @options.output_option()
-@click.option("--order", default=5, metavar="N", help="The longest n-gram, from 1 to 32 [5].")
-@click.option("--smoothing", metavar="NAME", help="learned, dirichlet or kneser-ney [learned].")
+@click.option("--order", type=int, metavar="N", help="The longest n-gram, from 1 to 32 [5, or that of the counts].")
+@options.from_counts_option
+@click.option("--smoothing", metavar="NAME", help="learned (default), kneser-ney, dirichlet, witten-bell, add-k, mle.")
 @click.option("--tokenizer", metavar="NAME", help="whitespace, words, chars or a subword model's file [whitespace].")
 @options.lowercase_option
 @options.split_sentences_option
@@ -46,18 +47,20 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @click.option("--vocabulary", metavar="N|FILE", help="Keep the N most frequent words, or those in FILE.")
 @click.option("--cutoffs", "--prune", type=options.NumberList(int), help="Drop rare n-grams, as lmplz --prune does.")
 @click.option("--concentration", type=options.NumberList(float), help="For dirichlet, unigrams first [learned].")
+@click.option("-k", "--k", type=float, metavar="X", help="What add-k adds to each count [1].")
+@options.negative_flag("eos", "For mle, add-k and witten-bell: do not predict the end of a sentence.")
+@options.negative_flag("unk", "For mle, add-k and witten-bell: give unknown words no probability.")
 @click.option("--validation", metavar="TEXT", help="Learn hyperparameters on this text [on held-out blocks].")
 @options.counts_option
 @options.structure_option
 @options.quantize_option
-@click.option("--memory", metavar="SIZE", help="The most memory to use, such as 500M or 4G [what is available].")
-@click.option("--temp-dir", metavar="FOLDER", help="For what does not fit in memory [TMPDIR, or beside -o].")
+@options.budget_options
 @scheduler_option
 @options.encoding_option
 @options.field_option
 @options.threads_option
-def train(texts: Any, scheduler: str | None, prior_frequencies: str | None, **settings: Any) -> None:
-    """Train a language model on text."""
+def train(texts: Any, scheduler: str | None, prior_frequencies: str | None, from_counts: bool, **settings: Any) -> None:
+    """Train a language model on text, or on count files."""
     from dirigram.lm.train import train
 
     if prior_frequencies is not None:
@@ -66,9 +69,13 @@ def train(texts: Any, scheduler: str | None, prior_frequencies: str | None, **se
         settings["prior"] = _frequencies(prior_frequencies, settings["encoding"])
     if (settings["vocabulary"] or "").isdecimal() and not os.path.exists(settings["vocabulary"]):
         settings["vocabulary"] = int(settings["vocabulary"])
-    given = {name: value for name, value in settings.items() if value is not None and value is not False}
+    given = {name: value for name, value in settings.items() if value is not None}
+    if from_counts:
+        from dirigram.lm.counts import Counts
+
+        texts = Counts.read(texts, **{name: settings[name] for name in ("encoding", "memory", "temp_dir")})
     with connected(scheduler) as client:
-        model = train(texts, **given | {"counts": settings["counts"], "client": client})
+        model = train(texts, **given, client=client)
     note_written(model, settings["output"])
 
 

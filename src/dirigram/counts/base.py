@@ -26,6 +26,7 @@ class Level(NamedTuple):
     continuations: np.ndarray  # distinct words before the n-gram; the count itself at the top order and after <s>
     lower: np.ndarray  # the entry's probability under the shorter context
     detail: Detail | None = None
+    opening: int = 0  # the contexts that start with <s>, which come first
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each context's float64 sum of a float32 value of its entries."""
@@ -50,6 +51,7 @@ class Block(NamedTuple):
     count: np.ndarray  # type: ignore[assignment]
     repeats: np.ndarray
     context_count: np.ndarray
+    missing: np.ndarray | None = None  # by context: the continuation counts of the entries that a list of counts lacks
 
 
 # From a block and what was attached to its run: the probability of each entry, and a result for the caller.
@@ -69,6 +71,7 @@ class NgramCounts(ABC):
     word_repeats: np.ndarray | None  # only if counted in detail
     followers: np.ndarray  # the distinct words after each word, if counted in detail
     counts_of_counts: np.ndarray  # [k - 1, c]: the k-grams whose continuation count is c
+    is_complete = True  # whether no rare n-grams are missing
 
     @abstractmethod
     def runs(self, order: int) -> list[Run]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from dirigram.counts.windows import Entries
 from dirigram.ids import BOS, EOS
-from dirigram.shards.plan import NEARBY, Partitioned, addressed_to
+from dirigram.shards.plan import NEARBY, addressed_to, partitioned
 from dirigram.shards.routing import OPENS_ENTRY
 from dirigram.shards.store import Store, Stored, load
 from dirigram.text.encoding import count_ids
@@ -74,9 +74,5 @@ def _by_word(store: Store, windows: Sequence[Stored], column: int, words: int, s
     ranges = int(opens.sum())
     range_of = np.zeros(words, np.min_scalar_type(ranges))
     range_of[present] = np.cumsum(opens) - 1
-    sent = []
-    for rows in map(load, windows):
-        places = range_of.take(rows[:, column])
-        offsets = np.concatenate([[0], np.cumsum(np.bincount(places, minlength=ranges))])
-        sent.append(Partitioned(store.keep(rows.take(np.argsort(places, kind="stable"), axis=0)), offsets))
+    sent = [partitioned(store, rows, range_of.take(rows[:, column]), ranges) for rows in map(load, windows)]
     return [addressed_to(place, sent) for place in range(ranges)]

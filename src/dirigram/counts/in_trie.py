@@ -1,6 +1,7 @@
-"""Counts beside a trie in memory, as a saved model keeps them. They may be weighted and fractional."""
+"""Counts beside a trie, as a saved model keeps them. They may be weighted and fractional."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ import numpy as np
 from dirigram.counts.base import COUNTS_OF_COUNTS, Block, Level, NgramCounts, Run, Visit, count_counts
 from dirigram.counts.detail import Detail, variety_of
 from dirigram.ids import BOS
-from dirigram.runtime.scatter import add_at, take_into
+from dirigram.runtime.paging import column
+from dirigram.runtime.scatter import add_at
 from dirigram.runtime.threads import parallel_map
 from dirigram.shards.workspace import Workspace
-from dirigram.tables.links import context_spans, first_words, parents_of_span, spans, suffix_links
+from dirigram.tables.exchange import Nodes, add_to_suffixes, from_suffixes, windows
+from dirigram.tables.links import context_spans, first_words, opening_nodes, parents_of_span, spans, suffix_links
 from dirigram.tables.rows import trie_from_rows
 from dirigram.tables.trie import Trie
 
@@ -23,20 +26,23 @@ class TrieCounts(NgramCounts):
     """
 
     def __init__(
-        self, trie: Trie, count: np.ndarray, repeats: np.ndarray | None = None, links: np.ndarray | None = None
+        self,
+        trie: Trie,
+        count: np.ndarray,
+        repeats: np.ndarray | None = None,
+        links: np.ndarray | None = None,
+        workspace: Workspace | None = None,
     ) -> None:
-        self.order, self.workspace, self._trie, self._count, self._repeats = (
-            trie.order,
-            Workspace(),
-            trie,
-            count,
-            repeats,
-        )
+        self.order, self.workspace = trie.order, workspace or Workspace()
+        self._trie, self._count, self._repeats = trie, count, repeats
         self._links = suffix_links(trie) if links is None else links
-        self._continuations = np.zeros(trie.starts[-2], np.float32)  # below the top order
-        self.counts_of_counts = np.zeros((trie.order, COUNTS_OF_COUNTS), np.int64)
-        orders = [*range(trie.order - 1, 0, -1), trie.order]  # the longest tasks first
-        list(parallel_map(self._continue, orders, self._threads))
+        self._continuations = column(trie.starts[-2], np.float32)  # below the top order
+        # Each order reads a window of its own, so under a tight budget they take turns.
+        is_tight = len(windows(trie, trie.order - 1, 4 * trie.order)) > 1
+        list(parallel_map(self._continue, range(trie.order - 1, 0, -1), 1 if is_tight else self._threads))
+        self.counts_of_counts = np.array(
+            list(parallel_map(self._count_counts, range(1, trie.order + 1), self._threads))
+        )
         words = trie.level(1)
         self.word_counts, self.word_repeats = count[words], None if repeats is None else repeats[words]
         self.word_continuations = self._continuations_of(words) * (np.arange(words.stop) != BOS)
@@ -63,14 +69,21 @@ class TrieCounts(NgramCounts):
         return self._continuations[span] if below_top else self._count[span].astype(np.float32)
 
     def _continue(self, order: int) -> None:
-        for span in spans(self._trie, order + 1) if order < self.order else ():
-            add_at(self._continuations, self._links[span], np.minimum(self._count[span], 1).astype(np.float32))
+        """Find the continuation counts of an order below the top."""
+        count, continuations = self._count, self._continuations
+
+        def occurs(nodes: Nodes) -> np.ndarray:
+            return np.minimum(count[nodes], 1).astype(np.float32)
+
+        add_to_suffixes(self._trie, self._links, order + 1, continuations, occurs)
         for span in spans(self._trie, order):
-            continuations = self._continuations_of(span)
-            np.copyto(continuations, self._count[span], "unsafe", where=continuations == 0)
-            if span.start == BOS:
-                continuations[BOS] = 0
-            self.counts_of_counts[order - 1] += count_counts(continuations)
+            np.copyto(continuations[span], count[span], "unsafe", where=continuations[span] == 0)
+
+    def _count_counts(self, order: int) -> np.ndarray:
+        parts = (self._continuations_of(span) for span in spans(self._trie, order))
+        if order == 1:  # <s> is never predicted
+            parts = (part * (np.arange(len(part)) != BOS) for part in [self._continuations_of(self._trie.level(1))])
+        return sum(map(count_counts, parts), np.zeros(COUNTS_OF_COUNTS, np.int64))
 
     def _nodes(self, order: int, places: range) -> slice:
         first = int(self._trie.starts[order - 1])
@@ -94,26 +107,26 @@ class TrieCounts(NgramCounts):
     def sweep(self, unigrams: np.ndarray, visit: Visit, attach: Callable[[Run], Any]) -> Iterator[Any]:
         probability = self._links.view(np.float32)  # fresh memory costs as much as the arithmetic
         if len(probability) > len(self._links):
-            probability = np.empty(len(self._links), np.float32)
+            probability = column(len(self._links), np.float32)
         probability[: len(unigrams)] = unigrams
 
-        def step(task: tuple[Run, Any]) -> Any:
+        def step(lower: Callable[[slice], np.ndarray], task: tuple[Run, Any]) -> Any:
             run, attachment = task
-            probability[self._nodes(run.order, run.entries)], result = visit(self._block(run, probability), attachment)
+            entries = self._nodes(run.order, run.entries)
+            probabilities, result = visit(self._block(run, lower(entries)), attachment)
+            if run.order < self.order:
+                probability[entries] = probabilities
             return result
 
         for order in range(2, self.order + 1):
-            yield from parallel_map(step, ((run, attach(run)) for run in self.runs(order)), self._threads)
+            lower = from_suffixes(self._trie, self._links, order, probability)
+            tasks = ((run, attach(run)) for run in self.runs(order))
+            yield from parallel_map(partial(step, lower), tasks, self._threads)
 
-    def _block(self, run: Run, probability: np.ndarray) -> Block:
-        trie, contexts, entries = (
-            self._trie,
-            self._nodes(run.order - 1, run.contexts),
-            self._nodes(run.order, run.entries),
-        )
+    def _block(self, run: Run, lower: np.ndarray) -> Block:
+        contexts, entries = self._nodes(run.order - 1, run.contexts), self._nodes(run.order, run.entries)
+        trie, count = self._trie, self._count[entries]
         parents = parents_of_span(trie, entries) if run.entries else np.empty(0, np.int64)
-        count, lower = self._count[entries], np.empty(len(parents), np.float32)
-        take_into(probability, self._links[entries], lower)
         repeats, detail = count[:0], None
         if self._repeats is not None and self.traits is not None:
             repeats, variety = self._repeats[entries], np.ones(len(run.contexts), np.float32)
@@ -125,5 +138,6 @@ class TrieCounts(NgramCounts):
             (parents - contexts.start).astype(np.uint32),
             (count.astype(np.float32), self._continuations_of(entries)),
         )
-        level = Level(run.order, len(run.contexts), context, trie.last_words(entries), *counts, lower, detail)
+        opening = max(opening_nodes(trie, run.order - 1).stop - contexts.start, 0)
+        level = Level(run.order, len(run.contexts), context, trie.last_words(entries), *counts, lower, detail, opening)
         return Block(run, level, count, repeats, self._count[contexts])

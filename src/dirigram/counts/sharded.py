@@ -146,7 +146,8 @@ def _visit(
     repeats = _joined([part.repeats for part in task.parts])
     detail = None if traits is None else _detail(task, repeats, context_count, load(traits))
     counts = count.astype(np.float32), continuations.astype(np.float32)
-    level = Level(order, len(context_count), context, word, *counts, lower, detail)
+    opening = 0 if task.first_word != BOS else 1 if task.shorter is None else int(load(task.shorter.firsts)[1])
+    level = Level(order, len(context_count), context, word, *counts, lower, detail, opening)
     probability, result = visit(Block(task.run, level, count, repeats, context_count), task.attachment)
     outgoing = []
     if order < top:

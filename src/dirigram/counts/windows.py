@@ -68,6 +68,17 @@ def count_windows(windows: np.ndarray, order: int, first_words: range, vocabular
         items, parents = items[:unfinished], parents[:unfinished]
 
 
+def group_rows(rows: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The order that sorts rows by their first `width` columns, and in that order a number for each distinct row."""
+    items, groups = np.arange(len(rows), dtype=np.int64), np.zeros(len(rows), np.uint32)
+    unused = np.empty((3, len(rows) + 1), np.uint32)
+    for column in range(width):
+        _rekey(rows, column, items)
+        sort_runs(items, groups)
+        _number_groups(items, groups, *unused)
+    return items & ROW_MASK, groups
+
+
 @kernel
 def _rekey(windows: np.ndarray, column: int, items: np.ndarray) -> None:
     for i in range(len(items)):

@@ -2,7 +2,6 @@
 
 import json
 import math
-import mmap
 import os
 import struct
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ from xxhash import xxh3_64_intdigest as checksum
 from dirigram.errors import InputError
 from dirigram.formats.atomic import atomic_path, open_replaceable
 from dirigram.runtime.pages import release
+from dirigram.runtime.paging import map_file, relieve
 from dirigram.runtime.threads import parallel_map, thread_count
 
 ModelTree = dict[str, Any]
@@ -80,6 +80,7 @@ class ModelWriter:
             for start in range(0, len(values), _BLOCK):  # a mapped array may be larger than memory
                 node[start:] = values[start : start + _BLOCK]
                 release(values)
+                relieve()
         if isinstance(node, Section):
             return {"$array": [node.offset, node.dtype.str, [int(size) for size in node.shape]]}
         if isinstance(node, dict):
@@ -110,7 +111,7 @@ def read_model(path: str | os.PathLike[str], *, verify: bool = True) -> ModelTre
         header = file.read(_ALIGNMENT)
         if not header.startswith(MAGIC):
             raise InputError(f"{path} is not a dirigram model file" + ("" if header else ": it is empty"))
-        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        data = memoryview(map_file(file))
     with refusing_damage(path):
         _, version, end, size, expected = _HEADER.unpack_from(header)
         if not 1 <= version <= VERSION:

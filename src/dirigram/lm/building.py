@@ -16,10 +16,12 @@ from dirigram.lm.options import fix_vocabulary
 from dirigram.lm.parts import Parts
 from dirigram.shards.corpus import Corpus
 from dirigram.smoothing.choosing import learn_smoothing
+from dirigram.smoothing.rule import Smoothing
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary, united
 
 if TYPE_CHECKING:
+    from dirigram.counts.lists import CountList
     from dirigram.distributions.base_measure import BaseMeasure
     from dirigram.spelling.speller import Speller
 
@@ -40,6 +42,7 @@ class Design:
     classes: bool
     is_open: bool
     keep_counts: bool
+    baseline: Smoothing | None = None
 
     @property
     def is_plain(self) -> bool:
@@ -55,17 +58,27 @@ def _encoded(validation: bytes | None, words: Vocabulary) -> np.ndarray | None:
     return ids
 
 
-def _speller(design: Design, words: Vocabulary, corpus: Corpus) -> Speller:
+def _speller(design: Design, words: Vocabulary, corpus: Corpus | CountList) -> Speller:
     from dirigram.spelling.speller import Speller, learn_measure
 
     kept, measure = corpus.counts > (design.cutoffs or [0])[0], design.measure
-    return Speller(
-        words, design.tokenizer, learn_measure(words, kept, design.tokenizer) if measure is None else measure
-    )
+    if measure is None:
+        measure = learn_measure(words, kept, design.tokenizer, corpus.workspace)
+    return Speller(words, design.tokenizer, measure)
+
+
+def _learned(
+    design: Design, corpus: Corpus | CountList, base: np.ndarray | None, held_out: np.ndarray | None
+) -> Smoothing:
+    if isinstance(corpus, Corpus):
+        return learn_smoothing(design.smoothing, corpus, design.order, base, design.concentration, held_out)
+    from dirigram.smoothing.from_counts import smoothing_for_counts
+
+    return smoothing_for_counts(design.smoothing, corpus, design.order, base, design.concentration, held_out)
 
 
 def build(
-    design: Design, words: Vocabulary, corpus: Corpus, validation: bytes | None, output: FilePath | None
+    design: Design, words: Vocabulary, corpus: Corpus | CountList, validation: bytes | None, output: FilePath | None
 ) -> Parts:
     """`validation` is tokenised text. Only a plain model takes a `.dgm` file as `output`."""
     if is_fixed := design.vocabulary is not None:
@@ -80,10 +93,13 @@ def build(
     elif speller and not design.background:
         base = speller.root_base(corpus.counts)
     held_out = _encoded(validation, words)
-    rule = learn_smoothing(design.smoothing, corpus, design.order, base, design.concentration, held_out)
+    rule = design.baseline or _learned(design, corpus, base, held_out)
     settings = base, design.cutoffs, is_fixed, design.keep_counts, weights
     recipe, merging, classes = Recipe(words, design.tokenizer, design.order, rule, *settings), None, None
 
+    if not isinstance(corpus, Corpus):
+        backoff = recipe.estimate(corpus.for_estimator(rule.detailed), output)
+        return Parts(backoff, None, speller and speller.over(backoff.words))
     if design.background:
         from dirigram.backoff.background import BackgroundRecipe
 

@@ -5,7 +5,8 @@ from dirigram.errors import InputError
 from dirigram.lm.parts import Parts
 
 _WITHOUT_COUNTS = (
-    "it comes from ARPA, mixing, pruning, cut-offs or a language model as the prior, or was saved without counts"
+    "it comes from ARPA, mixing, pruning, cut-offs, incomplete counts or a language model as the prior, "
+    "or was saved without counts"
 )
 
 
@@ -33,8 +34,8 @@ def plain(parts: Parts, purpose: str) -> Backoff:
     return parts.backoff
 
 
-def check_counts(parts: Parts, purpose: str) -> None:
-    if not parts.backoff.counts:
+def check_counts(parts: Parts, purpose: str, totals_suffice: bool = False) -> None:
+    if not (parts.backoff.counts if totals_suffice else "count" in parts.backoff.counts):
         raise InputError(f"{purpose} need the training counts, which this model lacks: {_WITHOUT_COUNTS}")
 
 

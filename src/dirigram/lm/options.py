@@ -11,7 +11,7 @@ from dirigram.checks import in_order, whole_number
 from dirigram.errors import InputError
 from dirigram.ids import UNK
 from dirigram.lm.checks import check_least_concentration
-from dirigram.shards.corpus import Corpus
+from dirigram.smoothing.baselines import BASELINES, AddK, Baseline
 from dirigram.text.reading import Piece
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
@@ -34,6 +34,22 @@ def check_concentration(concentration: Any, order: int, smoothing: str) -> tuple
         raise InputError(f"a concentration must be a positive number or infinity, not {concentration!r}")
     check_least_concentration(values)
     return tuple(map(float, values * (order // len(values))))
+
+
+def check_baseline(smoothing: str, k: Any, eos: Any, unk: Any) -> Baseline | None:
+    """The rule, if the smoothing is a textbook baseline."""
+    if k is not None and smoothing != AddK.name:
+        raise InputError(f'k is for smoothing="add-k" (--smoothing add-k), not {smoothing}')
+    if k is not None and not (isinstance(k, Real) and 1e-30 <= float(k) <= 1e20):
+        raise InputError(f'k must be a positive number, from 1e-30 to 1e20, not {k!r}; for 0 use smoothing="mle"')
+    if smoothing in BASELINES:
+        return BASELINES[smoothing](bool(eos), bool(unk), **{} if k is None else {"k": float(k)})
+    if not (eos and unk):
+        raise InputError(
+            f"eos=False and unk=False (--no-eos, --no-unk) are for the textbook smoothings ({', '.join(BASELINES)}), "
+            f"not {smoothing}"
+        )
+    return None
 
 
 def check_cutoffs(cutoffs: Sequence[int] | int | None, order: int) -> list[int] | None:
@@ -64,8 +80,11 @@ def check_vocabulary(vocabulary: VocabularySpec, tokenizer: Tokenizer, encoding:
     return words
 
 
-def fix_vocabulary(words: Vocabulary, corpus: Corpus, vocabulary: Vocabulary | int) -> tuple[Vocabulary, Corpus]:
-    """Turn all other words into <unk>. A size keeps the most frequent words; ties go to the one seen first."""
+def fix_vocabulary(words: Vocabulary, corpus: Any, vocabulary: Vocabulary | int) -> tuple[Vocabulary, Any]:
+    """Turn all other words of a `Corpus` or a `CountList` into <unk>.
+
+    A size keeps the most frequent words; ties go to the one seen first.
+    """
     if isinstance(vocabulary, int):
         frequent = np.argsort(-corpus.counts[UNK + 1 :], kind="stable")[:vocabulary] + UNK + 1
         vocabulary = words.select(np.concatenate([np.arange(UNK + 1), np.sort(frequent)]))

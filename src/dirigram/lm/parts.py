@@ -13,7 +13,7 @@ from dirigram.backoff.model import KIND, Backoff
 from dirigram.errors import InputError
 from dirigram.formats.atomic import Revision
 from dirigram.formats.container import ModelTree
-from dirigram.ids import BOS, UNK
+from dirigram.ids import BOS, NEVER, UNK
 from dirigram.tables.predictor import Predictor, State
 from dirigram.text.sentences import Sentence, decoded, sentence_tokens, token_string
 from dirigram.text.tokenizers import Tokenizer, utf8
@@ -132,7 +132,8 @@ class Parts:
 
     def prob(self, word: str, context: Sentence, bos: bool) -> float:
         word = token_string(word, self.tokenizer)
-        return 0.0 if word == "<s>" else 10 ** self.step(self.state(context, bos), word)[0]
+        logp = self.step(self.state(context, bos), word)[0]
+        return 0.0 if word == "<s>" or (logp <= NEVER and not self.speller) else 10**logp
 
     def distribution(self, context: Sentence, bos: bool) -> np.ndarray:
         """For each id but BOS, scaled to sum to 1 exactly."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dirigram.checks import whole_number
 from dirigram.errors import InputError
@@ -18,6 +18,7 @@ from dirigram.lm.model import LanguageModel
 from dirigram.lm.needs import check_exportable
 from dirigram.lm.options import (
     VocabularySpec,
+    check_baseline,
     check_concentration,
     check_cutoffs,
     check_vocabulary,
@@ -30,16 +31,22 @@ from dirigram.smoothing.names import DEFAULT_SMOOTHING, SMOOTHINGS
 from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.tokenizers import TokenizerSpec, get_tokenizer
 
+if TYPE_CHECKING:
+    from dirigram.lm.counts import Counts
+
 
 def train(
-    text: Text,
-    order: int = 5,
+    text: "Text | Counts",
+    order: int | None = None,
     smoothing: str = DEFAULT_SMOOTHING,
     *,
     tokenizer: TokenizerSpec = None,
     lowercase: bool = False,
     split_sentences: bool = False,
     concentration: float | Sequence[float] | None = None,
+    k: float | None = None,
+    eos: bool = True,
+    unk: bool = True,
     vocabulary: VocabularySpec = None,
     cutoffs: Sequence[int] | None = None,
     validation: Text | None = None,
@@ -57,17 +64,21 @@ def train(
     client: Any = None,
 ) -> LanguageModel:
     """Train an n-gram language model. docs/language-models.md describes the options."""
-    order = whole_number("the order", order, 1, MAX_ORDER)
+    source: Any = text
+    from_counts = hasattr(type(text), "for_training")  # so that training on text need not import `Counts`
+    order = whole_number("the order", (source.order if from_counts else 5) if order is None else order, 1, MAX_ORDER)
+    if from_counts:
+        order, tokenizer = source.for_training(order, tokenizer, client)
     if smoothing not in SMOOTHINGS:
         raise InputError(f"unknown smoothing {smoothing!r}: choose {', '.join(SMOOTHINGS)}")
     if classes not in (True, False):
         raise InputError(f"classes is True or False, not {classes!r}: their number follows from the size of the text")
-    for name, flag in ("open_vocabulary", open_vocabulary), ("counts", counts):
+    for name, flag in ("open_vocabulary", open_vocabulary), ("counts", counts), ("eos", eos), ("unk", unk):
         if flag not in (True, False):
             raise InputError(f"{name} is True or False, not {flag!r:.80}")
     check_client(client)
     style = style_for(output, structure, quantize)
-    text, validation, vocabulary, tokenizer = protected(output, text, validation, vocabulary, tokenizer)
+    source, validation, vocabulary, tokenizer = protected(output, source, validation, vocabulary, tokenizer)
     concentrations = check_concentration(concentration, order, smoothing)
     thresholds = check_cutoffs(cutoffs, order)
     splitter = get_tokenizer(tokenizer, lowercase, split_sentences)
@@ -93,20 +104,26 @@ def train(
         classes=bool(classes),
         is_open=bool(open_vocabulary) or measure is not None,
         keep_counts=bool(counts),
+        baseline=check_baseline(smoothing, k, eos, unk),
     )
-    if open_vocabulary and measure is None and memory is not None:
-        raise InputError("memory= (--memory) cannot be combined with an open vocabulary: spelling is learned in memory")
+    if not ((eos and unk) or design.is_plain):
+        raise InputError("eos=False and unk=False do not go with classes, an open vocabulary or a model as the prior")
+    if from_counts and (classes or background):
+        raise InputError("classes and a language model as the prior need the text itself, not its counts")
     if output is not None:
         _check_output(design, output)
         folder = check_destination(output).parent
         if temp_dir is None and (client is not None or "TMPDIR" not in os.environ):
             temp_dir = folder  # /tmp is often memory, and is not shared with workers
     directly = output is not None and design.is_plain and format_named(output) == DGM
-    pieces = split_text(text, splitter, encoding=encoding, field=field)
+    pieces = None if from_counts else split_text(source, splitter, encoding=encoding, field=field)
     held_out = None if validation is None else split_text(validation, splitter, encoding=encoding, field=field)
 
     with open_workspace(memory, temp_dir, client) as workspace:
-        words, corpus = read_corpus(pieces, workspace, text_size(text))
+        if pieces is None:
+            words, corpus = source.words, source.listed(workspace).lowered(order)
+        else:
+            words, corpus = read_corpus(pieces, workspace, text_size(source))
         held_out_text = None if held_out is None else read_validation(held_out)
         parts = build(design, words, corpus, held_out_text, output if directly else None)
     if output is not None and not directly:

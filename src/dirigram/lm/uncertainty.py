@@ -1,7 +1,8 @@
 """The posterior behind a prediction, read back from a table and its counts.
 
 A context predicts (kept + strength · the shorter context's prediction) / total. The table holds the two shares, and the
-counts say how many observations the total is worth. Each suffix of a context is then one tier of a hierarchy.
+counts say how many observations the total is worth, unless the model stores its totals. Each suffix of a context is
+then one tier of a hierarchy.
 """
 
 import math
@@ -31,8 +32,9 @@ class Posteriors:
     """Answers `posterior` and `interval` for one model."""
 
     def __init__(self, model: Parts) -> None:
-        check_counts(model, "credible intervals")
-        self._model, self._counts = model, model.backoff.counts["count"]
+        check_counts(model, "credible intervals", totals_suffice=True)
+        self._model, self._totals = model, model.backoff.counts.get("total")
+        self._counts = model.backoff.counts.get("count", np.empty(0, np.uint32))
         self._table: TrieTable = model.backoff.table.listed("a credible interval")
         self._vocabulary = tuple(model.words.words[BOS + 1 :])
         self._concentration = model.backoff.info().get("concentration")
@@ -70,12 +72,17 @@ class Posteriors:
             return None
         weights, error = np.zeros((2, trie.vocabulary_size - 1))
         node, entries = family(table, context)
-        if node < 0 or entries.start == entries.stop:
+        total = 0.0 if self._totals is None or node < 0 else float(self._totals[node if context else -1])
+        if total == math.inf:
+            return None
+        if node < 0 or (entries.start == entries.stop and not total):
             return Tier(weights, alpha or self._prior_strength(len(context)), error)
 
         mean = self._mean(context)
         backoff = 10 ** float(table.backoff[node]) if context else 1.0  # at the root, the mean is its own base
-        if len(context) + 1 == table.order or context[:1] == (BOS,):
+        if self._totals is not None:
+            total = total or 1.0
+        elif len(context) + 1 == table.order or context[:1] == (BOS,):
             total = float(self._counts[entries].sum()) + (alpha or 0)
         else:
             longer = longer_ngrams(table, context)
@@ -104,6 +111,6 @@ class Posteriors:
     def _prior_strength(self, length: int) -> float:
         """The concentration of an unseen context: the one that gives a context seen once its typical back-off."""
         nodes = some_contexts(self._table, length, _SAMPLED_CONTEXTS)
-        once = nodes[self._counts[nodes] == 1]
+        once = nodes[self._counts[nodes] == 1] if len(self._counts) else nodes[:0]
         backoff = 10 ** float(np.median(self._table.backoff[once])) if len(once) else _TYPICAL_BACKOFF
         return backoff / max(1 - backoff, 1e-6)

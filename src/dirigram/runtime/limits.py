@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 _ROOT, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
@@ -40,9 +41,14 @@ def available_memory(root: Path = _ROOT, membership: Path = _MEMBERSHIP) -> int:
 
 def resident_memory() -> int:
     """The bytes that this process holds now."""
+    return _process(os.getpid()).memory_info().rss
+
+
+@functools.cache
+def _process(number: int) -> Any:
     import psutil
 
-    return psutil.Process().memory_info().rss
+    return psutil.Process(number)
 
 
 @functools.cache

@@ -4,11 +4,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
 from dirigram.errors import InputError
 from dirigram.runtime.limits import available_cores
+from dirigram.runtime.paging import pager, relieve
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,14 +42,22 @@ def ordered_map(
         wait([future for future in pending if not future.cancel()])
 
 
+def _relieved(function: Callable[[Item], Result], item: Item) -> Result:
+    relieve()
+    return function(item)
+
+
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int = 0) -> Iterator[Result]:
     """Like `map`, on `threads` threads (by default all cores). A single item runs on the caller's thread."""
-    threads = threads or thread_count()
+    budget = pager.get()
+    threads = threads or (budget.process_threads if budget else thread_count())
+    if budget:
+        function = partial(_relieved, function)
     rest = iter(items)
     first = deque(islice(rest, 2 if threads > 1 else 1))
     items = chain((first.popleft() for _ in range(len(first))), rest)
     if len(first) < 2:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(threads) as executor:
+    with ThreadPoolExecutor(threads, initializer=pager.set, initargs=(budget,)) as executor:
         yield from ordered_map(executor, function, items, 2 * threads)

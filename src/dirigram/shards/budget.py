@@ -29,6 +29,7 @@ class Budget(NamedTuple):
 
     total: int
     chosen: bool  # by the user, not from what is available
+    aside: int = 0  # bytes that a part of the model holds
 
     @classmethod
     def of(cls, memory: int | str | None) -> "Budget":
@@ -38,7 +39,7 @@ class Budget(NamedTuple):
 
     def free(self, words: int) -> int:
         """The bytes beside the runtime and a vocabulary of this size."""
-        return self.total - RUNTIME - words * WORD_BYTES
+        return self.total - RUNTIME - self.aside - words * WORD_BYTES
 
     def share(self, words: int, compiling: bool = False) -> tuple[int, int]:
         """Bytes for the steps at work and bytes for arrays that wait, beside a vocabulary of this size."""

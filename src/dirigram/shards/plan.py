@@ -54,6 +54,13 @@ class Partitioned(NamedTuple):
     offsets: np.ndarray
 
 
+def partitioned(store: Store, rows: np.ndarray, boxes: np.ndarray, count: int) -> Partitioned:
+    """Rows grouped by their boxes, of which there are `count`. Those of one box keep their order."""
+    ranking = np.argsort(boxes.astype(np.min_scalar_type(count), copy=False), kind="stable")
+    offsets = np.concatenate([[0], np.cumsum(np.bincount(boxes, minlength=count))])
+    return Partitioned(store.keep(rows.take(ranking, axis=0)), offsets)
+
+
 def addressed_to(box: int, sent: Sequence[Partitioned]) -> list[Stored]:
     return [part.rows[part.offsets[box] : part.offsets[box + 1]] for part in sent]
 
@@ -68,13 +75,10 @@ def most_tokens(workspace: Workspace, order: int) -> int:
     return min(workspace.working_bytes // workspace.process_threads // token_bytes(order), 1 << 31)
 
 
-def _shard_tokens(corpus: Corpus, order: int) -> int:
+def shard_size(workspace: Workspace, rows: int, order: int) -> int:
     """The size to aim at. Cuts fall between words or bigrams, so a box may come out nearly twice as large."""
-    workspace = corpus.workspace
-    preferred = max(min(workspace.shard_tokens, max(len(corpus) // (4 * workspace.threads), 1 << 15)), 1)
-    return min(
-        max(preferred, len(corpus) // max(_FEW_SHARDS, 4 * workspace.threads)), most_tokens(workspace, order) // 2
-    )
+    preferred = max(min(workspace.shard_tokens, max(rows // (4 * workspace.threads), 1 << 15)), 1)
+    return min(max(preferred, rows // max(_FEW_SHARDS, 4 * workspace.threads)), most_tokens(workspace, order) // 2)
 
 
 def _sample_bigrams(share: float, chunks: Sequence[Chunk]) -> np.ndarray:
@@ -89,7 +93,7 @@ def _sample_bigrams(share: float, chunks: Sequence[Chunk]) -> np.ndarray:
 
 def plan_shards(corpus: Corpus, order: int) -> Plan:
     """Cut the bigrams into ranges of about equal frequency."""
-    size, words = _shard_tokens(corpus, order), corpus.vocabulary_size
+    size, words = shard_size(corpus.workspace, len(corpus), order), corpus.vocabulary_size
     cuts = [np.array([0, words << WORD_BITS])]
     if len(corpus) > size:
         samples = corpus.workspace.map(partial(_sample_bigrams, min(_SAMPLES / size, 1)), corpus.shares())
@@ -147,6 +151,6 @@ def _send_windows(store: Store, plan: Plan, order: int, placed: bool, batch: lis
 
 def send_windows(corpus: Corpus, plan: Plan, order: int, placed: bool) -> list[Partitioned]:
     """Every position's window, in text order within each shard, and with its place in the text if `placed`."""
-    batches = list(batches_of(corpus, 2 * _shard_tokens(corpus, order)))
+    batches = list(batches_of(corpus, 2 * shard_size(corpus.workspace, len(corpus), order)))
     parts = corpus.workspace.map(partial(_send_windows, corpus.workspace.store, plan, order, placed), batches)
     return list(progress(parts, description="sharding", total=len(batches)))

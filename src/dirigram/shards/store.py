@@ -4,12 +4,15 @@ import math
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
+
+from dirigram.runtime.paging import mapped_zeros
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +36,7 @@ class Spilled:
         with open(self.path, "rb") as file:
             file.seek(self.offset)
             if file.readinto(out.data) != out.nbytes:
-                raise OSError(f"the temporary file {self.path} was cut short while training")
+                raise OSError(f"the temporary file {self.path} was cut short")
 
 
 Stored = np.ndarray | Spilled
@@ -74,6 +77,16 @@ def discard(arrays: Iterable[Stored]) -> None:
         os.unlink(path)
 
 
+@contextmanager
+def _writing(path: str) -> Iterator[BinaryIO]:
+    try:
+        with open(path, "w+b") as file:
+            yield file
+    except OSError as error:
+        message = f"{error.strerror} while writing temporary files; free some space or name another --temp-dir"
+        raise OSError(error.errno, message, str(Path(path).parent.parent)) from None
+
+
 class Store:
     """Keeps arrays for later steps. Without a folder it keeps all in memory; with no allowance, all in files."""
 
@@ -101,13 +114,21 @@ class Store:
                 self.charge(array, array.nbytes)
                 return array
         path = str(self.new_path())
-        try:
-            with open(path, "wb") as file:
-                file.write(np.ascontiguousarray(array).data)
-        except OSError as error:
-            message = f"{error.strerror} while writing temporary files; free some space or name another --temp-dir"
-            raise OSError(error.errno, message, str(Path(path).parent.parent)) from None
+        with _writing(path) as file:
+            file.write(np.ascontiguousarray(array).data)
         return Spilled(path, array.dtype.str, array.shape)
+
+    def zeros(self, length: int, dtype: np.dtype) -> np.ndarray:
+        """A column. One that is mapped from a file gives its disk space back when it is no longer used."""
+        with self._lock:
+            if self.has_room(length * dtype.itemsize):
+                self.charge(array := np.zeros(length, dtype), array.nbytes)
+                return array
+        with _writing(path := str(self.new_path())) as file:
+            array = mapped_zeros(file, length, dtype)
+        with suppress(OSError):  # on Windows it goes with the folder
+            os.unlink(path)
+        return array
 
     def new_path(self) -> Path:
         """A name never used before, so that a step which runs twice on a cluster does no harm."""

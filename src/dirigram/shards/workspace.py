@@ -4,17 +4,21 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dirigram.errors import InputError
 from dirigram.runtime.cluster import check_workers, cluster_map
 from dirigram.runtime.kernel_cache import compile_in_helper_process, has_compiled
+from dirigram.runtime.limits import resident_memory
+from dirigram.runtime.paging import paging
 from dirigram.runtime.temporary import temporary_path
 from dirigram.runtime.threads import Item, Result, parallel_map, thread_count
-from dirigram.shards.budget import COMPILER, THREAD_BYTES, Budget
+from dirigram.shards.budget import COMPILER, RUNTIME, THREAD_BYTES, Budget
 from dirigram.shards.store import Store
 
 
@@ -26,14 +30,35 @@ class Workspace:
     def __init__(self, budget: Budget | None = None, folder: Path | None = None) -> None:
         self.budget = budget or Budget(1 << 62, False)
         self.store = Store(folder)
+        self._callers_bytes = max(resident_memory() - RUNTIME, 0) if budget else 0  # the budget does not cover them
         self.running = ExitStack()
-        self.threads = self.process_threads = self.working_bytes = 0
+        self.threads = self.process_threads = self.working_bytes = self.words = 0
         self.make_room(0)
 
     def make_room(self, words: int) -> None:
         """Share out the budget again, now that the vocabulary has this size."""
+        self.words = words
         self.working_bytes, self.store.allowance = self.budget.share(words, has_compiled())
         self.threads = self.process_threads = max(1, min(thread_count(), self.working_bytes // THREAD_BYTES))
+
+    @property
+    def window_bytes(self) -> int:
+        return self.working_bytes // 3
+
+    @property
+    def resident_limit(self) -> int:
+        return self._callers_bytes + self.budget.total - self.working_bytes // 2
+
+    def zeros(self, length: int, dtype: np.dtype) -> np.ndarray:
+        return self.store.zeros(length, dtype)
+
+    def set_aside(self, size: int, purpose: str) -> "Workspace":
+        """Take bytes out of the budget for good. Returns a workspace on this machine in which to fill them."""
+        self.budget = self.budget._replace(aside=self.budget.aside + size)
+        if (missing := THREAD_BYTES - self.budget.free(self.words)) > 0:
+            raise self.budget.too_small(missing, purpose)
+        self.make_room(self.words)
+        return self if type(self) is Workspace else Workspace()
 
     def map(self, step: Callable[[Item], Result], items: Iterable[Item], needs: Sequence[int] = ()) -> Iterator[Result]:
         """The results in order. `step` is picklable. `needs` bounds the bytes of each call, so that all fit."""
@@ -65,6 +90,7 @@ class Cluster(Workspace):
         super().__init__(budget, folder)
 
     def make_room(self, words: int) -> None:
+        self.words = words
         self.working_bytes = sum(self.budget.share(words, has_compiled()))
         self.process_threads = max(1, min(max(self._worker_threads), self.working_bytes // THREAD_BYTES))
         self.threads = sum(min(threads, self.process_threads) for threads in self._worker_threads)
@@ -90,5 +116,5 @@ def open_workspace(
     with temporary_path(Path(temp_dir or tempfile.gettempdir()).absolute()) as folder:
         folder.mkdir(0o700)
         workspace = Workspace(Budget.of(memory), folder) if client is None else Cluster(client, memory, folder)
-        with workspace.running:
+        with workspace.running, nullcontext() if client else paging(workspace):
             yield workspace

@@ -11,6 +11,7 @@ from dirigram.counts.from_text import count_corpus
 from dirigram.ids import BOS, UNK
 from dirigram.shards.corpus import Corpus
 from dirigram.shards.store import discard, join, load
+from dirigram.shards.workspace import Workspace
 from dirigram.smoothing.concentrations import fit_concentrations
 from dirigram.smoothing.dirichlet import DirichletSmoothing
 from dirigram.smoothing.estimate import uniform_base
@@ -45,6 +46,13 @@ def held_out_tokens(name: str, order: int) -> int:
     return (_HELD_OUT if name == Learned.name else _HELD_OUT_FOR_CONCENTRATIONS) * 5 // max(order, 5)
 
 
+def unlearned(name: str, order: int, tokens: int, workspace: Workspace) -> Smoothing:
+    """The rule from which learning starts, if the budget has room to learn from so many tokens."""
+    if (missing := tokens * order * _CASE_BYTES - workspace.working_bytes) > 0:
+        raise workspace.budget.too_small(missing * 11 // 10, f"learning the {name} smoothing")
+    return Learned.neutral(order) if name == Learned.name else DirichletSmoothing((1,) * order)
+
+
 def learn_smoothing(
     name: str,
     corpus: Corpus,
@@ -58,12 +66,8 @@ def learn_smoothing(
         return SMOOTHINGS[name]()
     if concentration is not None:
         return DirichletSmoothing(concentration)
-    tokens, workspace = held_out_tokens(name, order), corpus.workspace
-    available = len(corpus) + (0 if validation is None else len(validation))
-    missing = min(tokens, available) * order * _CASE_BYTES - workspace.working_bytes
-    if missing > 0:
-        raise workspace.budget.too_small(missing * 11 // 10, f"learning the {name} smoothing")
-    start = Learned.neutral(order) if name == Learned.name else DirichletSmoothing((1,) * order)
+    tokens, available = held_out_tokens(name, order), len(corpus) + (0 if validation is None else len(validation))
+    start = unlearned(name, order, min(tokens, available), corpus.workspace)
     if name == Learned.name and len(corpus) < _STEADY:
         start = start.prepared(count_corpus(corpus, order).counts_of_counts)
     splits = folds(corpus, tokens, validation)

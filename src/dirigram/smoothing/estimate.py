@@ -10,9 +10,10 @@ import numpy as np
 from dirigram.counts.base import Block, NgramCounts, Run
 from dirigram.ids import BOS, NEVER, UNK, index_dtype
 from dirigram.runtime.pages import Receipt, complete_pages, write_whole_pages
+from dirigram.runtime.paging import column
 from dirigram.shards.store import Stored, load
 from dirigram.shards.workspace import Cluster
-from dirigram.smoothing.rule import Smoothing, family_bounds, smooth
+from dirigram.smoothing.rule import Smoothed, Smoothing, family_bounds, smooth
 from dirigram.tables.logarithms import log10
 from dirigram.tables.trie import TrieTable
 
@@ -21,7 +22,7 @@ Allocate = Callable[[int, Any], Any]  # as `ModelWriter.reserve`: what it gives 
 
 class Estimate(NamedTuple):
     table: dict[str, Any]  # as `TrieTable.to_tree`
-    counts: dict[str, Any]  # by node
+    counts: dict[str, Any]  # as `Training.counts`
     smoothing: Smoothing  # with the numbers that it took from the counts
     listed_words: np.ndarray  # the mask of those that pass the unigram cut-off
 
@@ -44,14 +45,15 @@ def uniform_base(vocabulary_size: int) -> np.ndarray:
 
 def smooth_words(
     counts: NgramCounts, smoothing: Smoothing, base: np.ndarray, listed: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The unigrams' probabilities and their log10, which is right even where a long word's base underflows float32."""
+) -> tuple[Smoothed, np.ndarray]:
+    """The unigrams, and log10 probabilities that are right even where a long word's base underflows float32."""
+    base = smoothing.base(base)
     if listed is not None:
         base = base * listed / base[listed].sum()
-    probability, backoff = smooth(smoothing, counts.root(base), listed)
-    logp = log10(np.where(probability < 1e-30, base * float(backoff[0]), probability))
+    words = smooth(smoothing, counts.root(base), listed)
+    logp = log10(np.where(words.probability < 1e-30, base * float(words.backoff[0]), words.probability))
     logp[BOS] = NEVER
-    return probability, logp
+    return words, logp
 
 
 def _smooth_block(
@@ -61,7 +63,7 @@ def _smooth_block(
     level, (first_context, first_entry) = block.level, first_nodes
     context_cutoff, cutoff = layout.cutoffs[level.order - 2 : level.order]
     listed = block.count > cutoff if cutoff else None
-    probability, backoff = smooth(smoothing, level, listed)
+    probability, backoff, total = smooth(smoothing, level, listed, block.missing)
     entries: Any = slice(None) if listed is None else listed
     contexts: Any = block.context_count > context_cutoff if context_cutoff else slice(None)
     word = level.word[entries]
@@ -77,6 +79,8 @@ def _smooth_block(
         "count": (first_entry, block.count),
         "repeats": (first_entry, block.repeats),
     }
+    if "total" in layout.arrays:
+        values["total"] = first_context, total[contexts]
     if "child" in layout.arrays:
         values["child"] = (
             first_context,
@@ -143,29 +147,33 @@ def estimate_arrays(
     size, contexts, nodes = starts[1], starts[-2], starts[-1]
 
     base = uniform_base(len(listed)) if base is None else base
-    probability, logp = smooth_words(counts, smoothing, base, listed if cutoffs[0] else None)
+    words, logp = smooth_words(counts, smoothing, base, listed if cutoffs[0] else None)
     columns = {  # each one's length and type, and the values that no block writes, from a position
         "word": (nodes, np.uint32, 0, np.arange(size, dtype=np.uint32)),
         "child": (contexts + 1, index_dtype(nodes), contexts, np.array([nodes])),
         "logp": (nodes, np.float32, 0, logp[listed]),
         "backoff": (contexts, np.float32, 0, logp[:0]),
     }
+    is_whole = counts.is_complete and not any(cutoffs)
     for name, of_words in ("count", counts.word_counts), ("repeats", counts.word_repeats):
-        if keep_counts and not any(cutoffs) and of_words is not None:
+        if keep_counts and is_whole and of_words is not None:
             columns[name] = nodes, index_dtype(int(counts.word_counts.max())), 0, of_words
+    if keep_counts and (smoothing.keeps_totals or not is_whole):
+        columns["total"] = contexts + 1, np.float32, contexts, words.total
     allocate = allocator(28 * nodes)
     kept, new = {} if allocate or any(cutoffs) else counts.kept_arrays(), dict[str, Any]()
     for name, (length, dtype, start, values) in columns.items():
         if name not in kept:
-            new[name] = (allocate or np.empty)(length, dtype)
+            new[name] = (allocate or column)(length, dtype)
             new[name][start : start + len(values)] = values
 
     stored_ids = counts.workspace.store.keep(new_ids) if cutoffs[0] else None
     layout = _Layout(new, cutoffs, stored_ids, isinstance(counts.workspace, Cluster))
-    receipts = counts.sweep(probability, partial(_smooth_block, smoothing, layout), first_nodes.__getitem__)
+    receipts = counts.sweep(words.probability, partial(_smooth_block, smoothing, layout), first_nodes.__getitem__)
     complete_pages(chain.from_iterable(receipts))
     table = {"starts": starts} | {name: (kept | new)[name] for name in columns}
-    return Estimate(table, {name: table.pop(name) for name in ("count", "repeats") if name in table}, smoothing, listed)
+    beside: dict[str, Any] = {name: table.pop(name) for name in ("count", "repeats", "total") if name in table}
+    return Estimate(table, beside, smoothing, listed)
 
 
 def estimate(counts: NgramCounts, smoothing: Smoothing, base: np.ndarray | None = None) -> TrieTable:

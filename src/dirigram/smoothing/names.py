@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from dirigram.smoothing.baselines import BASELINES
 from dirigram.smoothing.dirichlet import DirichletSmoothing
 from dirigram.smoothing.kneser_ney import KneserNey
 from dirigram.smoothing.learned.rule import Learned
 from dirigram.smoothing.rule import Smoothing
 
 SMOOTHINGS: dict[str, type[Smoothing]] = {kind.name: kind for kind in (Learned, DirichletSmoothing, KneserNey)}
+SMOOTHINGS |= BASELINES
 DEFAULT_SMOOTHING = Learned.name
 
 

@@ -39,7 +39,7 @@ def _look(store: Store, observer: Observer, level: Level, queries: np.ndarray) -
 def _visit(
     store: Store, pilot: Smoothing, observer: Observer, top: int, block: Block, queries: np.ndarray
 ) -> tuple[np.ndarray, tuple[Observation, np.ndarray] | None]:
-    probability = smooth(pilot, block.level)[0] if block.level.order < top else block.level.lower
+    probability = smooth(pilot, block.level).probability if block.level.order < top else block.level.lower
     if not queries.size:
         return probability, None
     observation, seen = _look(store, observer, block.level, queries)
@@ -69,7 +69,7 @@ def follow(
         return np.array([positions, contexts - run.contexts.start, ids[positions]])
 
     visit = partial(_visit, store, pilot, observer, counts.order)
-    for result in counts.sweep(smooth_words(counts, pilot, base)[0], visit, queries):
+    for result in counts.sweep(smooth_words(counts, pilot, base)[0].probability, visit, queries):
         if result:
             observation, (positions, entries) = result
             yield observation

@@ -3,7 +3,7 @@
 P(w | u) = (kept(u, w) + strength(u) · P(w | u without its first word)) / (Σ kept(u, ·) + strength(u))
 """
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -16,10 +16,15 @@ class Smoothing:
 
     name: ClassVar[str]
     detailed: ClassVar[bool] = False  # whether `split` needs `level.detail`
+    keeps_totals: ClassVar[bool] = False  # whether intervals need totals stored, as they are not continuation counts
 
     def prepared(self, counts_of_counts: np.ndarray) -> Self:
         """The rule for a corpus in which counts_of_counts[k - 1, c] k-grams have the continuation count c."""
         return self
+
+    def base(self, usual: np.ndarray) -> np.ndarray:
+        """The prior mean of the unigrams, given the uniform one or the user's."""
+        return usual
 
     def split(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
         """What each entry keeps (float32), and each context's strength (float64; infinity skips the context)."""
@@ -52,15 +57,25 @@ def family_bounds(context: np.ndarray, contexts: int, first: int = 0) -> np.ndar
     return bounds
 
 
-def smooth(smoothing: Smoothing, level: Level, listed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Each entry's probability and each context's back-off weight. Entries not `listed` give up all that they have."""
+class Smoothed(NamedTuple):
+    probability: np.ndarray  # of each entry
+    backoff: np.ndarray  # of each context
+    total: np.ndarray  # of each context: the formula's denominator, which is the observations that it is worth
+
+
+def smooth(
+    smoothing: Smoothing, level: Level, listed: np.ndarray | None = None, missing: np.ndarray | None = None
+) -> Smoothed:
+    """Entries not `listed` give up all that they have. So do a context's `missing` ones, whose sum is given."""
     kept, strength = smoothing.split(level)
     if listed is not None:
         strength = strength + level.sums(np.where(listed, np.float32(0), kept))
         kept = np.where(listed, kept, np.float32(0))
-    probability, backoff = np.empty(len(kept), np.float32), np.empty(level.contexts, np.float32)
-    _interpolate(level.context, kept, level.lower, strength, level.sums(kept), probability, backoff)
-    return probability, backoff
+    if missing is not None:
+        strength = strength + missing
+    result = Smoothed(np.empty(len(kept), np.float32), *np.empty((2, level.contexts), np.float32))
+    _interpolate(level.context, kept, level.lower, strength, level.sums(kept), *result)
+    return result
 
 
 @kernel
@@ -80,15 +95,16 @@ def _interpolate(
     kept: np.ndarray,
     lower: np.ndarray,
     strength: np.ndarray,
-    total: np.ndarray,
+    sums: np.ndarray,
     probability: np.ndarray,
     backoff: np.ndarray,
+    total: np.ndarray,
 ) -> None:
     """Flat loops, because most contexts have one or two entries and a loop for each would be mispredicted."""
-    for u in range(len(total)):
-        whole = total[u] + strength[u]
+    for u in range(len(sums)):
+        total[u] = whole = sums[u] + strength[u]
         skipped = (whole == 0) | (whole == np.inf)
-        total[u] = 0.0 if skipped else 1 / whole
-        backoff[u] = 1.0 if skipped else strength[u] * total[u]
+        sums[u] = 0.0 if skipped else 1 / whole
+        backoff[u] = 1.0 if skipped else strength[u] * sums[u]
     for i in range(len(context)):
-        probability[i] = min(kept[i] * total[context[i]] + np.float64(backoff[context[i]]) * lower[i], 1.0)
+        probability[i] = min(kept[i] * sums[context[i]] + np.float64(backoff[context[i]]) * lower[i], 1.0)

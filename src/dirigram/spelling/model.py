@@ -15,6 +15,7 @@ from dirigram.distributions.draws import Seed, generator
 from dirigram.ids import BOS, EOS, UNK
 from dirigram.runtime.jit import kernel
 from dirigram.shards.corpus import Corpus
+from dirigram.shards.workspace import Workspace
 from dirigram.smoothing.estimate import estimate
 from dirigram.smoothing.fixed import FixedPitmanYor
 from dirigram.smoothing.rule import Smoothing
@@ -111,10 +112,11 @@ class Spelling(Discrete):
         smoothing: Smoothing,
         alphabet: Alphabet | None = None,
         base: np.ndarray | None = None,
+        workspace: Workspace | None = None,
     ) -> Self:
         """Each word is a sentence of characters. `base` is the prior mean over the alphabet's ids."""
         alphabet = alphabet or Alphabet.of(words)
-        corpus = Corpus.from_ids(alphabet.encode(words)[0], alphabet.size)
+        corpus = Corpus.from_ids(alphabet.encode(words)[0], alphabet.size, workspace)
         return cls(alphabet, estimate(count_corpus(corpus, order), smoothing, base))
 
     def logpmf(self, word: str | Sequence[str], /) -> Any:

@@ -18,6 +18,7 @@ from dirigram.ids import BOS, EOS, UNK
 from dirigram.processes.markov_chain import MarkovChain
 from dirigram.runtime.threads import parallel_map
 from dirigram.shards.corpus import end_share
+from dirigram.shards.workspace import Workspace
 from dirigram.smoothing.kneser_ney import KneserNey
 from dirigram.spelling.model import AnyCharacter, Spelling
 from dirigram.text.tokenizers import Tokenizer
@@ -25,20 +26,25 @@ from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary
 
 _SAVED_MEASURES: dict[str, Any] = {"spelling": Spelling, "any-character": AnyCharacter, "markov-chain": MarkovChain}
 _SPELLING_ORDER = 8
+_LETTER_BYTES = 32  # the spelling model and the words as strings, for each byte of the words
 _KNOWN_SHARE = 0.01
 _ROUNDING = 1e-12
 _BATCH = 1 << 14  # words spelled at a time
 _ATTEMPTS = 100_000
 
 
-def learn_measure(words: Vocabulary, kept: np.ndarray, tokenizer: Tokenizer) -> BaseMeasure:
+def learn_measure(
+    words: Vocabulary, kept: np.ndarray, tokenizer: Tokenizer, workspace: Workspace | None = None
+) -> BaseMeasure:
     """The spelling model of the words in a mask. It memorises them, so it must see no word that the model drops."""
     if tokenizer.name == "chars":  # a spelling model would waste probability on strings that are never a token
         return AnyCharacter()
+    if workspace:
+        workspace = workspace.set_aside(_LETTER_BYTES * len(words.blob), "a spelling model of these words")
     spellings = list(compress(words.words[UNK + 1 :], kept[UNK + 1 :]))
     if not spellings:
         raise InputError("an open vocabulary learns spelling from the words that the model keeps, and it has none")
-    return Spelling.train(spellings, _SPELLING_ORDER, KneserNey())
+    return Spelling.train(spellings, _SPELLING_ORDER, KneserNey(), workspace=workspace)
 
 
 def saved_name(measure: BaseMeasure) -> str:

@@ -1,15 +1,18 @@
 """Links between trie nodes: to the parent, to a child and to the suffix."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from dirigram.errors import InputError
+from dirigram.ids import BOS
 from dirigram.runtime.jit import kernel, prefetch, select
+from dirigram.runtime.paging import column, pieces, relieve
 from dirigram.runtime.threads import parallel_map
+from dirigram.tables.exchange import SPAN, shifted, windows, within
 from dirigram.tables.trie import Trie, frozen
 
-SPAN = 1 << 16  # nodes in one task: its scratch arrays stay in the cache
 _LANES = 512  # searches that advance in step
 
 
@@ -20,8 +23,7 @@ def no_node(trie: Trie) -> int:
 
 def spans(trie: Trie, order: int) -> Iterator[slice]:
     """The nodes of one order, cut into tasks."""
-    first, last = int(trie.starts[order - 1]), int(trie.starts[order])
-    return (slice(start, min(start + SPAN, last)) for start in range(first, last, SPAN))
+    return pieces(trie.starts[order], trie.starts[order - 1], SPAN)
 
 
 def each_span(task: Callable[[slice], object], trie: Trie, order: int) -> None:
@@ -32,10 +34,30 @@ def each_span(task: Callable[[slice], object], trie: Trie, order: int) -> None:
 
 def context_spans(trie: Trie, order: int) -> Iterator[slice]:
     """The contexts of an order's entries, in runs with about the same number of entries."""
-    contexts, entries = trie.level(order - 1), trie.level(order)
-    marks = np.arange(entries.start + 2 * SPAN, entries.stop, 2 * SPAN).astype(trie.child.dtype)
-    cuts = sorted({contexts.start, *np.searchsorted(trie.child, marks).tolist(), contexts.stop})
-    return map(slice, cuts, cuts[1:])
+    contexts = trie.level(order - 1)
+    start = contexts.start
+    while start < contexts.stop:  # each search stays near its run, so that a mapped table is read in order
+        relieve()
+        bounds = trie.child[start : min(start + 4 * SPAN, contexts.stop)]
+        stop = start + int(np.searchsorted(bounds, bounds[0] + min(2 * SPAN, no_node(trie) - int(bounds[0]))))
+        yield slice(start, stop)
+        start = stop
+
+
+def family_sums(trie: Trie, contexts: slice, counts: np.ndarray) -> np.ndarray:
+    """For each of a run of contexts, the sum of the whole numbers that a column has for its entries."""
+    entries = trie.children(contexts)
+    before = np.zeros(entries.stop - entries.start + 1, np.uint64)
+    np.cumsum(counts[entries], out=before[1:])
+    return np.diff(before.take(trie.child[contexts.start : contexts.stop + 1].astype(np.int64) - entries.start))
+
+
+def opening_nodes(trie: Trie, order: int) -> slice:
+    """The n-grams of one order that start with <s>."""
+    nodes = slice(BOS, BOS + 1)
+    for _ in range(order - 1):
+        nodes = trie.children(nodes)
+    return nodes
 
 
 def first_words(trie: Trie, order: int, span: slice) -> np.ndarray:
@@ -74,24 +96,32 @@ def find_children(trie: Trie, parents: np.ndarray, words: np.ndarray) -> np.ndar
     return nodes
 
 
+def find_node(trie: Trie, ids: np.ndarray) -> int | None:
+    """The node of one n-gram."""
+    nodes = ids[:1]
+    for place in range(1, len(ids)):
+        nodes = find_children(trie, nodes, ids[place : place + 1])
+    return None if nodes[0] == no_node(trie) else int(nodes[0])
+
+
 def suffix_links(trie: Trie, *, closed: bool = True) -> np.ndarray:
     """For each node, the node of its n-gram without the first word. A unigram links to itself.
 
     If the trie need not be `closed` under suffix, the links that it lacks are `no_node`.
     """
-    links = np.empty(len(trie.word), trie.child.dtype)
+    links = column(len(trie.word), trie.child.dtype)
     links[: trie.starts[1]] = np.arange(trie.starts[1])
-    bigrams = trie.level(min(2, trie.order))
-    links[bigrams] = trie.word[bigrams]
+    for bigrams in spans(trie, min(2, trie.order)):
+        links[bigrams] = trie.word[bigrams]
     _follow(trie, trie, links, 3)
-    if closed and links.max() == no_node(trie):
+    if closed and any(links[piece].max() == no_node(trie) for piece in pieces(len(links))):
         raise InputError("the model is damaged: it lacks the suffix of one of its n-grams")
     return links
 
 
 def locate(trie: Trie, target: Trie) -> np.ndarray:
     """For each node, the node of the same n-gram in a trie over the same vocabulary, or `no_node`."""
-    nodes = np.empty(len(trie.word), target.child.dtype)
+    nodes = column(len(trie.word), target.child.dtype)
     nodes[: trie.starts[1]] = np.arange(trie.starts[1])
     return _follow(trie, target, nodes, 2)
 
@@ -99,11 +129,15 @@ def locate(trie: Trie, target: Trie) -> np.ndarray:
 def _follow(trie: Trie, target: Trie, images: np.ndarray, first_order: int) -> np.ndarray:
     """From `first_order` up, a node's image in `target` is the child of its parent's image."""
 
-    def fill(span: slice) -> None:
-        images[span] = find_children(target, images.take(parents_of_span(trie, span)), trie.word[span])
+    def fill(window: range, span: slice) -> None:
+        parents = images.take(parents_of_span(trie, span))
+        nodes = within(span, parents, window)
+        images[nodes] = find_children(target, parents[shifted(nodes, span.start)], trie.word[nodes])
 
     for order in range(first_order, len(trie.starts)):
-        each_span(fill, trie, order)
+        searched = order - first_order + 1  # the order of the parents' images
+        for window in windows(target, searched * (searched < target.order), target.child.itemsize, 4):
+            each_span(partial(fill, window), trie, order)
     return images
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dirigram.ids import BOS, MAX_ORDER, UNK
+from dirigram.runtime.pages import release
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables import next_word, search
 from dirigram.tables.drawing import Sampler, draw_sentences
@@ -55,6 +56,14 @@ class Trie(NamedTuple):
 
     def family_sizes(self, contexts: slice) -> np.ndarray:
         return np.diff(self.child[contexts.start : contexts.stop + 1])
+
+    def release(self) -> None:
+        """Stop holding the pages of the model file that this is mapped from, if it is."""
+        release(self.word)
+
+    def lowered(self, order: int) -> "Trie":
+        """Without the n-grams that are longer. Nothing is copied."""
+        return Trie(self.starts[: order + 1], self.word[: self.starts[order]], self.child[: self.starts[order - 1] + 1])
 
     def last_words(self, nodes: slice | np.ndarray) -> np.ndarray:
         return self.word[nodes].copy()

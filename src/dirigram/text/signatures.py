@@ -33,6 +33,7 @@ _BINARY = {
 }
 
 _STRUCTURED = {
+    rb"(?m)^<s>\t\d+\n(?:.+\t\d+\n){2}": "a count file, not text; use --from-counts, or Counts.read in Python",
     rb"(?m)^[ \t]*\\data\\\s+ngram +1 *=": f"an ARPA model, not text; {_AS_TEXT}",
     rb"\A\s*(?:#.*\n)*1(?:-\d+)?(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}\n": (
         "CoNLL-U, not text; give it to `dirigram tagger`, or write each sentence's words on one line"

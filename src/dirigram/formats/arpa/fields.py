@@ -38,10 +38,15 @@ def split_fields(data: np.ndarray, order: int) -> tuple[Fields, int, bool]:
     most = int(np.count_nonzero(data == NEWLINE))
     room = min(most, len(data) // (2 * order + 2)) + 1
     fields = Fields(np.empty(room, np.int32), *np.empty((2, room), np.float32), *np.empty((2, room * order), np.int64))
-    separators = np.empty(len(data) + 16, np.uint32)
-    count, sound = _split(data, separators[: _find_separators(data, separators)], order, *fields)
+    count, sound = _split(data, find_separators(data), order, *fields)
     entries, words = (array[:count] for array in fields[:3]), (array[: count * order] for array in fields[3:])
     return Fields(*entries, *words), sound, sound == most
+
+
+def find_separators(data: np.ndarray) -> np.ndarray:
+    """The places of the spaces, tabs and line feeds."""
+    separators = np.empty(len(data) + 16, np.uint32)
+    return separators[: _find_separators(data, separators)]
 
 
 def explain(line: bytes, order: int) -> str:

@@ -44,14 +44,19 @@ def room_for(columns: np.ndarray, spellings: Spellings) -> int:
     return _spelled_size(columns.ravel(), spellings.lengths) + lines * (order + 2 * _NUMBER_BYTES) + _CELL
 
 
+def number_cells(values: np.ndarray, most: float) -> np.ndarray:
+    """The cells of some logarithms, none of them spelled as more than `most`."""
+    cells = np.empty((2, len(values)), np.uint64)
+    _spell_numbers(frozen(values), most, *cells)
+    return cells
+
+
 def format_lines(
-    columns: np.ndarray, logp: np.ndarray, backoff: np.ndarray, spellings: Spellings, room: int
+    columns: np.ndarray, before: np.ndarray, after: np.ndarray, spellings: Spellings, room: int
 ) -> np.ndarray:
-    """One line for each n-gram, with no back-off if there are none. `columns[k]` holds their words at place k."""
-    text, cells = np.empty(room, np.uint8), [np.empty((2, len(values)), np.uint64) for values in (logp, backoff)]
-    _spell_numbers(frozen(logp), 0.0, *cells[0])
-    _spell_numbers(frozen(backoff), np.inf, *cells[1])
-    return text[: _join(columns, *cells, spellings.cells, spellings.blob, spellings.offsets, text)]
+    """One line for each n-gram, between two cells, of which either may be absent. `columns[k]` holds the k-th words."""
+    text = np.empty(room, np.uint8)
+    return text[: _join(columns, before, after, spellings.cells, spellings.blob, spellings.offsets, text)]
 
 
 @kernel
@@ -115,8 +120,8 @@ def _put(text: np.ndarray, end: int, byte: int) -> int:
 @kernel(_nrt=False)
 def _join(
     columns: np.ndarray,
-    logp: np.ndarray,
-    backoff: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
     cells: np.ndarray,
     blob: np.ndarray,
     offsets: np.ndarray,
@@ -127,7 +132,8 @@ def _join(
     end = 0
     for line in range(lines):
         soon = np.uint64(min(line + _AHEAD, lines - 1))
-        end = _put(text, _put_cell(text, end, logp[0, line], logp[1, line]), TAB)
+        if before.shape[1]:
+            end = _put(text, _put_cell(text, end, before[0, line], before[1, line]), TAB)
         for column in range(order):
             prefetch(cells, 2 * columns[column, soon])
             word, start = columns[column, line], end
@@ -137,7 +143,7 @@ def _join(
                 for place in range(start + 8, end, 8):
                     store_eight(text, place, load_eight(blob, offsets[word] + place - start))
             end = _put(text, end, SPACE)
-        if backoff.shape[1]:
-            end = _put_cell(text, _put(text, end - 1, TAB), backoff[0, line], backoff[1, line]) + 1
+        if after.shape[1]:
+            end = _put_cell(text, _put(text, end - 1, TAB), after[0, line], after[1, line]) + 1
         _put(text, end - 1, NEWLINE)
     return end

@@ -3,23 +3,22 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.formats.arpa.lines import Spellings, format_lines, room_for
+from dirigram.formats.arpa.lines import Spellings, format_lines, number_cells, room_for
 from dirigram.formats.atomic import atomic_path
 from dirigram.ids import UNK
-from dirigram.runtime.pages import release
 from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map, thread_count
 from dirigram.tables.rows import rows_of
-from dirigram.tables.trie import TrieTable
+from dirigram.tables.trie import Trie, TrieTable
 from dirigram.text.compression import compression_of
 from dirigram.text.reading import MAX_TOKEN_BYTES
 from dirigram.text.vocabulary import CAPITAL_UNK, Vocabulary
@@ -31,48 +30,74 @@ _TASKS_PER_RELEASE = 8
 _SEPARATOR = re.compile(rb"[ \t\r\n\0]")
 
 
-def write_arpa(path: str | os.PathLike[str], vocabulary: Vocabulary, table: TrieTable) -> None:
-    """Write the file atomically, compressed if its ending says so, or to standard output as ``-``.
+class Section(NamedTuple):
+    """A heading, and a line for each of some nodes of one order."""
 
-    Memory does not grow with the number of n-grams. Each part is compressed by the thread that formats it.
-    """
-    _check_words(vocabulary)
-    counts = [count for count in table.trie.sizes if count]
+    heading: bytes
+    order: int
+    nodes: range
+
+
+def write_arpa(path: str | os.PathLike[str], vocabulary: Vocabulary, table: TrieTable) -> None:
+    counts, starts = [count for count in table.trie.sizes if count], table.trie.starts
     if len(counts) == 1 < table.order:
         counts.append(0)  # KenLM loads no file without a section of bigrams
-    spellings, compression = Spellings.of(_as_spelled(vocabulary)), compression_of(path)
+    header = b"\\data\\\n" + b"".join(b"ngram %d=%d\n" % pair for pair in enumerate(counts, 1))
+    orders = range(1, len(counts) + 1)
+    sections = [Section(b"\n\\%d-grams:\n" % order, order, range(*starts[order - 1 : order + 1])) for order in orders]
+
+    def numbers(order: int, span: slice) -> tuple[np.ndarray, np.ndarray]:
+        backoff = table.backoff[span if order < len(counts) else slice(0)]
+        return number_cells(table.logp[span], 0.0), number_cells(backoff, np.inf)
+
+    sections.insert(0, Section(header, 1, range(0)))
+    write_sections(path, _as_spelled(vocabulary), table.trie, sections, b"\n\\end\\\n", numbers)
+
+
+def write_sections(
+    path: str | os.PathLike[str],
+    vocabulary: Vocabulary,
+    trie: Trie,
+    sections: list[Section],
+    ending: bytes,
+    numbers: Callable[[int, slice], tuple[np.ndarray, np.ndarray]],
+) -> None:
+    """Write a file atomically, compressed if its ending says so, or to standard output as ``-``.
+
+    `numbers` gives the cells before and after the words of some nodes of an order. Memory does not grow with the number
+    of n-grams. Each part is compressed by the thread that formats it.
+    """
+    _check_words(vocabulary)
+    spellings, compression = Spellings.of(vocabulary), compression_of(path)
     threads = thread_count() if compression else min(thread_count(), _MOST_THREADS)
     packed: Any = compression.compress if compression else memoryview
 
     def lines(order: int, nodes: range) -> Iterable[bytes]:
         """Lines of very long words are left to be formatted, a few at a time, as they are written."""
-        span = slice(nodes.start, nodes.stop)
-        columns = rows_of(table.trie, np.arange(nodes.start, nodes.stop), order).T
+        columns = rows_of(trie, np.arange(nodes.start, nodes.stop), order).T
         room = room_for(columns, spellings)
         if room > _TASK_BYTES and len(nodes) > 1:
             halves = nodes[: len(nodes) // 2], nodes[len(nodes) // 2 :]
             return chain.from_iterable(lines(order, half) for half in halves)
-        backoff = table.backoff[span if order < len(counts) else slice(0)]
-        return [packed(format_lines(columns, table.logp[span], backoff, spellings, room).data)]
+        return [packed(format_lines(columns, *numbers(order, slice(nodes.start, nodes.stop)), spellings, room).data)]
 
-    bar = progress(description=f"writing {os.fspath(path)}", total=sum(counts), unit=" n-grams")
+    total = sum(len(section.nodes) for section in sections)
+    bar = progress(description=f"writing {os.fspath(path)}", total=total, unit=" n-grams")
     with _destination(path) as file, bar:
-        file.write(packed(b"\\data\\\n" + b"".join(b"ngram %d=%d\n" % pair for pair in enumerate(counts, 1))))
-        for order in range(1, len(counts) + 1):
-            file.write(packed(b"\n\\%d-grams:\n" % order))
-            nodes = range(*table.trie.starts[order - 1 : order + 1])
+        for heading, order, nodes in sections:
+            file.write(heading and packed(heading))
             tasks = [nodes[start : start + _TASK_LINES] for start in range(0, len(nodes), _TASK_LINES)]
             for number, parts in enumerate(parallel_map(partial(lines, order), tasks, threads)):
                 for text in parts:
                     file.write(text)
                 if number % _TASKS_PER_RELEASE == 0:
-                    release(table.logp)
+                    trie.release()
                     # New pages start for the disk, and old ones are free to be used again, which is far cheaper.
                     with suppress(AttributeError, OSError):  # not on every system, and not for a pipe
                         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
                 bar.update(len(tasks[number]))
-        file.write(packed(b"\n\\end\\\n"))
-    release(table.logp)
+        file.write(ending and packed(ending))
+    trie.release()
 
 
 @contextmanager
