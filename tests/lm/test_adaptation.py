@@ -1,12 +1,16 @@
 import json
 import math
+import os
+import pickle
+import sys
 
 import numpy as np
 import pytest
 
 import dirigram as dg
+from dirigram.formats.container import read_model, write_model
 from dirigram.ids import BOS, UNK
-from dirigram.mixtures import cache
+from dirigram.mixtures import cache, seating
 from dirigram.mixtures.gate import GateInputs, Tokens, mix
 
 KINDS = {
@@ -39,7 +43,7 @@ def model(request, lines, tmp_path_factory):
 
 @pytest.fixture
 def short_horizon(monkeypatch):
-    for name, value in {"HORIZON": 48, "KEPT": 16, "_CHUNK": 8}.items():
+    for name, value in {"HORIZON": 48, "QUOTA": 8, "_CHUNK": 8}.items():
         monkeypatch.setattr(cache, name, value)
 
 
@@ -55,10 +59,10 @@ def test_counts_are_the_faded_sums_over_earlier_tokens():
     seated = [place for place, word in enumerate(words) if word not in (BOS, UNK)]
     for place in seated[5::7]:
         earlier = [other for other in seated if other < place]
-        for component, (order, lifetime) in enumerate(cache.NGRAM_COMPONENTS, 3):
+        for component, (order, lifetime) in enumerate([(1, 0), (1, 1), (2, 0), (2, 1), (3, 1)], 3):
             context = words[place + 1 - order : place].tolist()
             weights = {
-                other: (1 + 1 / cache.LIFETIMES[lifetime]) ** -age
+                other: (1 + 1 / seating.LIFETIMES[lifetime]) ** -age
                 for age, other in enumerate(reversed(earlier), 1)
                 if other + 1 >= order and words[other + 1 - order : other].tolist() == context
             }
@@ -87,7 +91,8 @@ def test_the_gate_mixes_by_products_of_rows_and_learns_by_gradient():
 def test_each_score_comes_from_a_distribution_made_before_the_token(model, document, new_words, short_horizon):
     adapter = model.adapt(new_words)
     for word in tokens_of(document):
-        assert adapter._probabilities().sum() == pytest.approx(1, abs=1e-5)
+        state = adapter.predictor.state(adapter._sentence())
+        assert adapter.predictor.distribution(state).sum() == pytest.approx(1, abs=1e-5)
         predicted = dict(adapter.predict(10**6))
         known = {each: predicted[each] for each in model.vocabulary if each != "<unk>"}
         expected = [known.get(each, 1 - sum(known.values())) for each in model.vocabulary]
@@ -166,3 +171,117 @@ def test_foreign_arpa_files_adapt(shared_data):
         scores = model.score_batch([[*model.vocabulary[-3:], "never-seen"]] * 20, adapt=True)
         assert np.isfinite(scores).all()
         assert scores[-1] > scores[0]
+
+
+def fed(model, sentences):
+    user = model.adapt(new_words=True)
+    user.feed_sentences(sentences)
+    return user
+
+
+def assert_same(user, other, probe):
+    assert set(user.new_words) == set(other.new_words)
+    np.testing.assert_allclose(list(map(user.feed, probe)), list(map(other.feed, probe)), atol=1e-5)
+
+
+def test_a_name_outlasts_a_flood_of_new_words_in_bounded_memory(lines):
+    lm = dg.train(lines, 3)
+    user = fed(lm, ["Mary sees Zorblax ."] * 20)
+    user.feed_sentences(f"Z{number}a Z{number}b Z{number}c the lamp ." for number in range(100_000))
+    assert len(user.new_words) < cache.MOST_KEPT + 2 * cache.HORIZON < 300_000
+    assert user.complete("Mary sees Z")[0][0] == "Zorblax"
+    assert user.complete("Mary sees Zo")[0][1] > 1e-3
+    assert user.predictor.distribution(user.predictor.state([0])).sum() == pytest.approx(1, abs=1e-5)
+
+
+def test_lasting_counts_keep_the_sum_at_one_and_agree_with_feeding(model, lines):
+    user = fed(model, lines * 4)
+    assert user._memory.cache.seating.counts[seating.AS_CONTEXT + seating.LASTING] > seating.LASTING_FROM
+    for word in tokens_of(lines[:2]):
+        state = user.predictor.state(user._sentence())
+        probabilities = user.predictor.distribution(state)
+        assert probabilities.sum() == pytest.approx(1, abs=1e-5)
+        assert 10 ** user.feed(word) == pytest.approx(probabilities[model.parts.id(word)], rel=1e-4)
+
+
+def test_scoring_teaches_nothing_and_gives_what_feeding_would(model, document):
+    user, other = fed(model, document), fed(model, document)
+    for word in "Zorblax", "the", "Unheard", "qxz" * 400:
+        score = user.score([word], eos=False)
+        assert score == pytest.approx(fed(model, document).feed(word), rel=1e-5)
+    assert user.score("the Zorblax sees") > model.adapt(new_words=True).score("the Zorblax sees") + 5
+    assert user.score("the lamp\nMary sees") == pytest.approx(user.score("the lamp") + user.score("Mary sees"))
+    user.complete("the Z")
+    assert_same(user, other, tokens_of(document))
+
+
+@pytest.mark.parametrize("count", [1, 2, 6, 7, 30])
+def test_undo_is_as_though_the_tokens_had_never_come(model, document, lines, short_horizon, count):
+    tokens = tokens_of([*lines[:12], *document, "Quux sees Quux"])
+    user, other = model.adapt(True), model.adapt(True)
+    list(map(user.feed, tokens)), list(map(other.feed, tokens[:-count]))
+    user.undo(count)
+    assert_same(user, other, tokens)
+    with pytest.raises(dg.InputError, match="from 0 to"):
+        user.undo(1000)
+
+
+def test_forgetting_recent_text_is_as_though_it_had_never_come(model, document):
+    user = fed(model, [*document[:3], "my password is hunter2", *document[3:], "hunter2"])
+    user.forget("my password is hunter2\nhunter2")
+    assert_same(user, fed(model, document), tokens_of(document))
+
+
+def test_a_forgotten_word_leaves_the_old_counts_and_the_file(model, lines, short_horizon, tmp_path):
+    user = fed(model, ["the hunter2 sees hunter2 ."] * 30 + lines[:40])
+    user.save(path := tmp_path / "me.dgm")
+    assert b"hunter2" in path.read_bytes()
+    user.forget("hunter2")
+    user.save(path)
+    assert b"hunter2" not in path.read_bytes()
+    assert user.complete("the hunt") == []
+    assert user.predictor.distribution(user.predictor.state([0])).sum() == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("size", [0, 2, 60])
+def test_files_and_pickles_go_on_exactly(model, document, lines, short_horizon, tmp_path, size):
+    user = fed(model, [*lines[:size], *document][-size:] if size else [])
+    user.feed("the")
+    user.save(tmp_path / "me.dgm")
+    copy = pickle.loads(pickle.dumps(user))
+    assert_same(model.adapt(saved=tmp_path / "me.dgm"), user, tokens_of(document))
+    assert_same(model.adapt(saved=tmp_path / "me.dgm"), copy, tokens_of(document))
+
+
+def test_the_file_is_small_private_and_outlives_the_model(lines, short_horizon, tmp_path):
+    lm, path = dg.train(lines, 3), tmp_path / "me.dgm"
+    fed(lm, ["Mary sees Zorblax ."]).save(path)
+    assert path.stat().st_size < 2000
+    assert sys.platform == "win32" or path.stat().st_mode & 0o077 == 0
+    fed(lm, ["Mary sees Zorblax ."] * 30 + lines[:30]).save(path)
+    for other in dg.train(["Zorblax is here", *lines[:9]], 2), dg.train(lines[:99], 3, classes=True):
+        user = other.adapt(saved=path)
+        assert user.complete("Mary sees Z")[0][0] == "Zorblax"
+        assert user.predictor.distribution(user.predictor.state([0])).sum() == pytest.approx(1, abs=1e-5)
+
+
+def test_wrong_files_are_refused(lines, short_horizon, tmp_path):
+    lm = dg.train(lines, 3, output=(trained := tmp_path / "model.dgm"))
+    fed(lm, lines[:40]).save(path := tmp_path / "me.dgm")
+    size = os.path.getsize(trained)
+    for message, call in {
+        "trained model; save": lambda: lm.adapt().save(trained),
+        "another ending": lambda: lm.adapt().save(tmp_path / "me.txt"),
+        "not a user model": lambda: lm.adapt(saved=trained),
+        r"adapt\(saved=": lambda: dg.load(path),
+        "tokenizer whitespace": lambda: dg.train(lines, 2, tokenizer="chars").adapt(saved=path),
+    }.items():
+        with pytest.raises(dg.InputError, match=message):
+            call()
+    assert os.path.getsize(trained) == size
+    for name in "parent", "word", "context", "last":
+        tree = read_model(path)
+        tree["older"][name] = tree["older"][name].astype(np.int64) + 10**6
+        write_model(tmp_path / "bad.dgm", tree)
+        with pytest.raises(dg.InputError, match="damaged"):
+            lm.adapt(saved=tmp_path / "bad.dgm")

@@ -26,6 +26,8 @@ _MODULES = {
     "eval": "queries",
     "score": "scoring",
     "predict": "queries",
+    "complete": "keyboard",
+    "learn": "keyboard",
     "sample": "queries",
     "info": "queries",
     "convert": "editing",
@@ -102,7 +104,11 @@ class _Messages(io.FileIO):
 
 def _expanded(arguments: Sequence[str]) -> list[str]:
     """With `*` and `?` replaced by the matching files, which Windows shells leave to the program."""
-    if not arguments or arguments[0] in ("predict", "sample"):  # these take words, which may hold either sign
+    if not arguments or arguments[0] in (
+        "predict",
+        "complete",
+        "sample",
+    ):  # these take words, which may hold either sign
         return list(arguments)
     return [name for given in arguments for name in sorted(glob.glob(given.replace("[", "[[]"))) or [given]]
 

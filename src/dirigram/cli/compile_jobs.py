@@ -91,6 +91,17 @@ def classes_and_open_vocabularies(folder: Path) -> None:
 
 
 @job
+def keyboards(folder: Path) -> None:
+    for tokenizer in "whitespace", "chars":
+        for lm in _and_loaded(dg.train(_text(), 3, "kneser-ney", tokenizer=tokenizer), folder):
+            user = lm.adapt(new_words=True)
+            user.learn(_text(8000, seed=1)), user.undo(), user.forget("w1"), user.save(folder / "user.dgm")
+            for model in lm, lm.adapt(saved=folder / "user.dgm"):
+                model.complete("w1 "), model.complete("w1 w19"), model.score("w1")
+            (folder / "user.dgm").unlink()
+
+
+@job
 def priors(folder: Path) -> None:
     for background in _and_loaded(dg.train(_text(seed=1), 3), folder):
         dg.train(_text(), 3, prior=background)

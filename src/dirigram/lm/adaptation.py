@@ -1,216 +1,221 @@
-"""Adapting a trained model to the document that it is reading."""
+"""Adapting a trained model to the text that it is reading: a document, or all that one user types."""
 
-import math
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dirigram.checks import whole_number
 from dirigram.errors import InputError
+from dirigram.formats.container import ModelTree, refusing_damage
 from dirigram.ids import BOS, EOS, UNK
+from dirigram.lm import user_files
+from dirigram.lm.completer import Request
 from dirigram.lm.distributing import model_map
 from dirigram.lm.evaluation import Totals, sentence_batches, sentence_sums, totals
+from dirigram.lm.files import FilePath
+from dirigram.lm.memory import Memory, Prepared, spelling_of, trained_tokens, with_spelling
 from dirigram.lm.parts import Parts
-from dirigram.mixtures.cache import CacheModel, default_gate
-from dirigram.mixtures.gate import Candidates, Tokens
+from dirigram.mixtures.adapted import AdaptedPredictor
 from dirigram.runtime.threads import parallel_map
-from dirigram.tables.logarithms import linear
-from dirigram.tables.predictor import likeliest
-from dirigram.text.reading import Block, Piece, drop_blank
-from dirigram.text.sentences import Sentence, sentence_bytes, token_string
-from dirigram.text.vocabulary import SPECIAL_WORDS
+from dirigram.text.reading import Block, Piece, Text, drop_blank, split_text
+from dirigram.text.sentences import Sentence, document_bytes, sentence_bytes, token_string
 
-_HASHED_CLASSES = 1021  # without classes, the gate tells words apart by their ids modulo this
-_LEAST_SPELLING = -150.0  # a log10 below this is carried apart, so that a long new word does not underflow
+_PIECE_BYTES = 1 << 18
 
 
-class _Prepared(NamedTuple):
-    """What the trained model says about some text. Unlike adaptation, this can be computed in any order."""
-
-    tokens: Tokens
-    new_words: list[str]  # the word behind each UNK, if new words are learned
-    spelling: np.ndarray  # each one's log10 share of the probability of <unk>
-
-
-def _tokens(model: Parts, ids: np.ndarray) -> Tokens:
-    if model.classes:
-        return model.classes.mixture.read(ids)
-    logp, length = model.predictor.score(ids)
-    return Tokens.of(ids, linear(logp))._replace(length=length, word_class=ids % np.uint32(_HASHED_CLASSES))
-
-
-def _candidates(model: Parts, context: list[int]) -> Candidates:
-    if model.classes:
-        return model.classes.mixture.candidates(context)
-    return Candidates(model.predictor.weights(model.predictor.state(context)))
-
-
-def _shared_out(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """One more probability for each share, taken out of that of `<unk>`."""
-    result = np.append(probabilities, probabilities[UNK] * shares)
-    result[UNK] *= max(1 - shares.sum(), 0)
-    return result
-
-
-def _spelling(model: Parts, words: list[str]) -> np.ndarray:
-    """A closed vocabulary has no spelling model, so there every byte is equally likely."""
-    if words and model.speller:
-        return model.speller.shares(words)
-    lengths = [0 if word in SPECIAL_WORDS else len(word.encode()) + 1 for word in words]
-    return np.array(lengths) * -math.log10(257)
-
-
-def _prepare(model: Parts, ids: np.ndarray, data: bytes, learns_words: bool) -> _Prepared:
+def _prepare(model: Parts, ids: np.ndarray, data: bytes, learns_words: bool) -> Prepared:
     new_words = model.words.unknown_words(data) if learns_words and UNK in ids else []
-    return _Prepared(_tokens(model, ids), new_words, _spelling(model, new_words))
+    return Prepared(trained_tokens(model, ids), new_words, spelling_of(model, new_words))
 
 
-def prepare_block(model: Parts, block: Block) -> tuple[_Prepared, np.ndarray]:
+def prepare_block(model: Parts, block: Block) -> tuple[Prepared, np.ndarray]:
     """For `Adapter.observe`: the block without its blank lines, and where in that its documents start."""
     ids, documents = drop_blank(model.words.encode(block.data, keep_blank=True), block.documents)
     return _prepare(model, ids, block.data, bool(model.speller)), documents
 
 
-def _prepare_piece(model: Parts, piece: Piece) -> tuple[_Prepared, np.ndarray, int, int]:
+def _prepare_piece(model: Parts, piece: Piece) -> tuple[Prepared, np.ndarray, int, int]:
     prepared, documents = prepare_block(model, block := piece.read())
     return prepared, documents, model.characters(prepared.tokens.word, block.data), piece.size
 
 
 def adapted_totals(model: Parts, pieces: Iterable[Piece], client: Any = None) -> Iterator[tuple[Totals, int]]:
     """Each piece's sums and size. Every document starts afresh."""
-    adapter = Adapter(model)
+    memory = Memory(model)
     for prepared, documents, characters, size in model_map(model, _prepare_piece, pieces, client):
-        yield totals(prepared.tokens.word, adapter.observe(prepared, documents.tolist()), characters), size
+        yield totals(prepared.tokens.word, memory.observe(prepared, documents.tolist()), characters), size
 
 
 class Adapter:
-    """A model that learns from the one document that it is fed; `lm.adapt()` makes it. Scores are log10.
+    """A model that learns from the text that it is fed, and remembers it; `lm.adapt()` makes it. Scores are log10.
 
-    The trained model never changes, so any number of adapters can share it. One adapter serves one thread.
+    The trained model never changes, so any number of adapters can share it. One adapter serves one thread, though
+    any number may score with it while none feeds it.
+
+    Example:
+        >>> import dirigram as dg
+        >>> user = dg.train(["I see you", "I see it"], 2).adapt(new_words=True)
+        >>> _ = user.feed_sentences(["I see Zelda"])
+        >>> [word for word, _ in user.complete("I see Z")]
+        ['Zelda']
     """
 
-    def __init__(self, model: Parts, new_words: bool = False) -> None:
-        self._model = model
-        self._learns_words = new_words or bool(model.speller)
-        if model.classes:
-            self._cache = CacheModel(model.classes.adaptation_gate, has_classes=True)
-        else:
-            self._cache = CacheModel(default_gate(_HASHED_CLASSES), has_classes=False)
-        self._new_words: dict[str, tuple[int, float]] = {}  # each one's id and spelling, in order of id
-        self._context: list[int] = []  # the last ids of the unfinished sentence
+    def __init__(self, model: Parts, new_words: bool = False, saved: FilePath | None = None) -> None:
+        self.parts, self._memory = model, Memory(model)
+        self._learns_words = bool(new_words or model.speller)
+        self.observe = self._memory.observe
+        if saved is not None:
+            tree = user_files.read_user_model(saved, model.tokenizer.name)
+            with refusing_damage(saved):
+                self.__setstate__(tree)
 
     def __repr__(self) -> str:
-        return f"<adapter of a {self._model.kind} model>"
+        return f"<adapter of a {self.parts.kind} model>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Adapter, (self.parts,), user_files.memory_tree(self._memory, self._learns_words)
+
+    def __setstate__(self, tree: ModelTree) -> None:
+        self._learns_words |= bool(tree["new_words"])
+        user_files.fill_memory(self._memory, tree, self._learns_words)
+
+    @property
+    def predictor(self) -> AdaptedPredictor:
+        """For compiled searches, which step it as a table. Its ids are the model's, and then those of `new_words`."""
+        return self._memory.predictor
+
+    @property
+    def new_words(self) -> dict[str, int]:
+        """The words outside the vocabulary that it remembers, each with its id. Learning may change the ids."""
+        return self._memory.new_words.offered(punctuation=True)
+
+    def save(self, path: FilePath) -> None:
+        """Write what it has learned, without the trained model. `lm.adapt(saved=path)` goes on from there.
+
+        Args:
+            path: A name that ends in `.dgm`. The file holds the latest text word for word.
+        """
+        user_files.write_user_model(path, self._memory, self._learns_words)
 
     def reset(self) -> None:
         """Forget everything, to begin a new document."""
-        self._cache.reset()
-        self._new_words, self._context = {}, []
+        self._memory.reset()
 
     def feed(self, word: str) -> float:
         """Score the next token, and then learn from it. `</s>` ends a sentence, and the next begins by itself."""
-        word = token_string(word, self._model.tokenizer)
-        index = self._model.id(word)
-        if index == BOS:
+        model = self.parts
+        word = token_string(word, model.tokenizer)
+        if (index := model.id(word)) == BOS:
             raise InputError("a sentence begins by itself; feed </s> to end the one before")
-        ids = [*self._sentence(), index]
-        tokens = _tokens(self._model, np.array(ids, np.uint32)).part(len(ids) - 1, len(ids))
+        ids = [each if each < len(model.words) else UNK for each in (*self._sentence(), index)]
+        tokens = trained_tokens(model, np.array(ids, np.uint32)).part(len(ids) - 1, len(ids))
         new_words = [word] if index == UNK and self._learns_words else []
-        logp = self.observe(_Prepared(tokens, new_words, _spelling(self._model, new_words)))
-        self._context = [] if index == EOS else ids[-self._model.predictor.order :]
-        return float(logp[0])
+        return float(self.observe(Prepared(tokens, new_words, spelling_of(model, new_words)))[0])
 
     def feed_sentences(self, sentences: Iterable[Sentence]) -> np.ndarray:
         """Feed whole sentences, far faster than token by token. Returns the score of each.
 
         A blank line gets the trained model's score and teaches nothing, so the others score as in `evaluate`.
         """
-        if self._context[-1:] not in ([], [BOS]):
-            raise InputError("a sentence is unfinished; feed </s> before feeding whole sentences")
+        self._check_finished()
         scores = [np.empty(0)]
         for prepared, blank in parallel_map(self._prepare_sentences, sentence_batches(sentences)):
-            scores.append(np.full(len(blank), self._model.step(self._model.opening, "</s>")[0] if blank.any() else 0.0))
+            scores.append(np.full(len(blank), self.parts.step(self.parts.opening, "</s>")[0] if blank.any() else 0.0))
             if blank.all():
                 continue
-            ids, begun = prepared.tokens.word, len(self._context)
-            logp = self.observe(prepared._replace(tokens=prepared.tokens.part(begun, len(ids))))
-            scores[-1][~blank] = sentence_sums(ids, np.concatenate([np.zeros(begun), logp], dtype=np.float32))
-            self._context = []
+            scores[-1][~blank] = sentence_sums(prepared.tokens.word, self._observe_sentences(prepared))
         return np.concatenate(scores)
+
+    def learn(self, text: Text, *, encoding: str = "utf-8", field: str = "text") -> None:
+        """Feed a whole text, such as a message that was sent or a file of earlier ones.
+
+        Args:
+            text: Any text that `dirigram.train` takes. A string is a path, so put a message in a list.
+            encoding: That of a file.
+            field: The text's field or column, in records or a table.
+        """
+        self._check_finished()
+        model = self.parts
+        for piece in split_text(text, model.tokenizer, encoding=encoding, field=field, piece_bytes=_PIECE_BYTES):
+            if len(ids := model.words.encode(data := piece.read().data)):
+                self._observe_sentences(_prepare(model, ids, data, self._learns_words))
+
+    def undo(self, tokens: int = 1) -> None:
+        """Take back the last tokens, exactly as though they had never been fed.
+
+        Args:
+            tokens: How many, `</s>` included. It can go back at least 65,536 places, and the start of a sentence
+                takes one.
+        """
+        places = np.flatnonzero(self._memory.history.words != BOS)
+        if count := whole_number("the number of tokens to undo", tokens, 0, len(places)):
+            self._memory.rewind(int(places[-count]))
+
+    def forget(self, text: Sentence) -> None:
+        """Take a word or phrase out of all that it has learned, wherever it was fed.
+
+        Args:
+            text: A string, of which each sentence is a phrase, or a list of tokens. Case counts.
+        """
+        ids = self._encode(text)[0]
+        sentences = np.split(ids, np.flatnonzero(ids == BOS))
+        self._memory.forget([each[1:-1].tolist() for each in sentences if len(each) > 2])
+
+    def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
+        """As the model's `score`, with all that has been learned. It learns nothing."""
+        ids, unknown, words = self._encode(sentence)
+        logp = self.predictor.score(ids[int(not bos) : None if eos else -1])[0].astype(np.float64)
+        if self._learns_words and words:
+            places, spelling = np.flatnonzero(unknown) - (not bos), spelling_of(self.parts, words)
+            logp[places] = np.where(ids[unknown] == UNK, logp[places] + spelling, with_spelling(logp[places], spelling))
+        return float(logp.sum())
+
+    def complete(
+        self, text: str, k: int = 5, *, ignore_case: bool = False, punctuation: bool = False
+    ) -> list[tuple[str, float]]:
+        """As the model's `complete`, with all that has been learned. It learns nothing: `text` is the context."""
+        return self.parts.completer.complete(self.predictor, text, k, ignore_case, punctuation, self._memory.new_words)
 
     def distribution(self) -> np.ndarray:
         """The probability of each word of the model's `vocabulary` as the next token. `<unk>` includes new words."""
-        probabilities, size = self._probabilities(), len(self._model.words)
+        probabilities, size = self.predictor.distribution(self.predictor.state(self._sentence())), len(self.parts.words)
         probabilities[UNK] += probabilities[size:].sum()
         return probabilities[BOS + 1 : size] / probabilities[:size].sum()
 
     def predict(self, k: int = 5, prefix: str = "") -> list[tuple[str, float]]:
-        """The `k` likeliest next words that start with `prefix`, new words among them. Never `<unk>`."""
-        count, prefix, known = whole_number("k", k), self._model.tokenizer.token(prefix), self._model.words.words
-        if not count:
-            return []
-        new = list(self._new_words)
-        allowed = np.append(
-            self._model.starting_with(prefix), np.array([word.startswith(prefix) for word in new], bool)
-        )
-        ids, probabilities = likeliest(self._probabilities(), count, allowed)
-        words = [known[index] if index < len(known) else new[index - len(known)] for index in ids.tolist()]
-        return list(zip(words, probabilities.tolist(), strict=True))
+        """The `k` likeliest tokens to be fed next that start with `prefix`, new words among them. Never `<unk>`."""
+        request, prefix = Request(whole_number("k", k), False, True), self.parts.tokenizer.token(prefix)
+        return self.parts.completer.top(self.predictor, self._sentence(), prefix, request, self._memory.new_words)
+
+    def _check_finished(self) -> None:
+        if self._memory.sentence() not in ([], [BOS]):
+            raise InputError("a sentence is unfinished; feed </s> before feeding whole sentences")
+
+    def _observe_sentences(self, prepared: Prepared) -> np.ndarray:
+        """The float32 score of each token. A prediction may have begun the first sentence already."""
+        begun, tokens = len(self._memory.sentence()), prepared.tokens
+        logp = self.observe(prepared._replace(tokens=tokens.part(begun, len(tokens.word))))
+        return np.concatenate([np.zeros(begun), logp], dtype=np.float32)
 
     def _sentence(self) -> list[int]:
         """The context, after beginning a sentence if none is under way."""
-        if not self._context:
-            self._cache.read(_tokens(self._model, np.array([BOS], np.uint32)))
-            self._context = [BOS]
-        return self._context
+        if context := self._memory.sentence():
+            return context
+        self._memory.history.read(trained_tokens(self.parts, np.array([BOS], np.uint32)))
+        return [BOS]
 
-    def _prepare_sentences(self, sentences: list[Sentence]) -> tuple[_Prepared, np.ndarray]:
+    def _encode(self, sentence: Sentence) -> tuple[np.ndarray, np.ndarray, list[str]]:
+        """A sentence's ids, the mask of those outside the vocabulary, and the words there."""
+        data = document_bytes([sentence], self.parts.tokenizer)[0]
+        ids = self.parts.words.encode(data, keep_blank=True)
+        unknown, words = ids == UNK, self.parts.words.unknown_words(data)
+        ids[unknown] = list(map(self._memory.new_words.id, words))
+        return ids, unknown, words
+
+    def _prepare_sentences(self, sentences: list[Sentence]) -> tuple[Prepared, np.ndarray]:
         """The sentences that have words, and the mask of the others."""
-        data = sentence_bytes(sentences, self._model.tokenizer)
-        ids = self._model.words.encode(data, keep_blank=True)
+        data = sentence_bytes(sentences, self.parts.tokenizer)
+        ids = self.parts.words.encode(data, keep_blank=True)
         blank = ids[np.flatnonzero(ids == BOS) + 1] == EOS
-        return _prepare(self._model, drop_blank(ids, np.empty(0, np.int64))[0], data, self._learns_words), blank
-
-    def _probabilities(self) -> np.ndarray:
-        """By id, and then for each new word, whose share is taken out of `<unk>`."""
-        candidates = _candidates(self._model, self._sentence())
-        if self._new_words:
-            shares = 10 ** np.array([spelling for _, spelling in self._new_words.values()])
-            candidates = candidates._replace(probability=_shared_out(candidates.probability, shares))
-            if self._model.classes:
-                word_class = np.append(candidates.word_class, candidates.word_class[UNK].repeat(len(shares)))
-                candidates = candidates._replace(
-                    word_class=word_class, emission=_shared_out(candidates.emission, shares)
-                )
-        return self._cache.distribution(candidates)
-
-    def observe(self, prepared: _Prepared, documents: Iterable[int] = ()) -> np.ndarray:
-        """The adapted score of each token. A new document begins at each of the given positions."""
-        tokens = prepared.tokens
-        places = np.flatnonzero(tokens.word == UNK) if prepared.new_words else np.empty(0, np.int64)
-        if len(places):
-            tokens = tokens._replace(word=tokens.word.copy())
-            shares = 10 ** np.maximum(prepared.spelling, _LEAST_SPELLING)
-            tokens.probability[places] *= shares
-            tokens.emission[places] *= shares
-        edges = [0, *documents, len(tokens.word)]
-        firsts = np.searchsorted(places, edges).tolist()
-        probability = np.empty(len(tokens.word))
-        for number in range(len(edges) - 1):
-            if number:
-                self.reset()
-            for new in range(firsts[number], firsts[number + 1]):
-                tokens.word[places[new]] = self._new_id(prepared.new_words[new], prepared.spelling[new])
-            start, stop = edges[number : number + 2]
-            probability[start:stop] = self._cache.read(tokens.part(start, stop))
-        with np.errstate(divide="ignore"):
-            logp = np.log10(probability)
-        unseated = logp[places] < _LEAST_SPELLING
-        logp[places] += np.where(unseated, np.minimum(prepared.spelling - _LEAST_SPELLING, 0), 0)
-        return logp
-
-    def _new_id(self, word: str, spelling: float) -> int:
-        if word in SPECIAL_WORDS:
-            return UNK
-        return self._new_words.setdefault(word, (len(self._model.words) + len(self._new_words), spelling))[0]
+        return _prepare(self.parts, drop_blank(ids, np.empty(0, np.int64))[0], data, self._learns_words), blank

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dirigram.lm.parts import Parts
 
 FilePath = str | os.PathLike[str]
+USER_MODEL = "user"  # the kind of the file that an adapter saves
 
 
 def _starts_with(path: FilePath, magic: bytes) -> bool:
@@ -73,6 +74,8 @@ def load_parts(path: FilePath, encoding: str = "utf-8") -> Parts:
         reading = pool.submit(read_model, path)
         from dirigram.lm.parts import KIND, OPEN, WITH_CLASSES, Parts
     tree = reading.result()
+    if tree["kind"] == USER_MODEL:
+        raise InputError(f"{path} holds a user model; load the trained model, and use lm.adapt(saved=...) or --user")
     if tree["kind"] not in (KIND, WITH_CLASSES, OPEN):
         raise InputError(f"{path} holds a {tree['kind']!r} model, not a language model that this dirigram knows")
     with refusing_damage(path):

@@ -21,6 +21,7 @@ from dirigram.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:  # a plain model starts sooner without them
     from dirigram.classes.model import Classes
+    from dirigram.lm.completer import Completer
     from dirigram.spelling.speller import Speller
 
 WITH_CLASSES, OPEN = "classes", "open-vocabulary"  # the other kinds
@@ -140,6 +141,12 @@ class Parts:
         probabilities = self.predictor.weights(self.state(context, bos))[BOS + 1 :]
         probabilities /= probabilities.sum()
         return probabilities
+
+    @cached_property
+    def completer(self) -> Completer:
+        from dirigram.lm.completer import Completer
+
+        return Completer(self.words, self.tokenizer)
 
     @cached_property
     def starting_with(self) -> Callable[[str], np.ndarray]:

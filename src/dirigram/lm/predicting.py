@@ -57,6 +57,29 @@ class Predicting:
         ids, probabilities = parts.predictor.top(parts.state(context, bos), count, allowed)
         return list(zip(map(parts.words.words.__getitem__, ids.tolist()), probabilities.tolist(), strict=True))
 
+    def complete(
+        self, text: str, k: int = 5, *, ignore_case: bool = False, punctuation: bool = False
+    ) -> list[tuple[str, float]]:
+        """Finish the word that is being typed or, after a space, offer the next one.
+
+        Args:
+            text: All that has been typed. Its last sentence is the context.
+            k: The number of words to offer.
+            ignore_case: Also offer words whose first letters differ from the typed ones in case.
+            punctuation: Also offer `</s>` and tokens without a letter or digit. A model of characters or subwords
+                then offers words with their punctuation.
+
+        Returns:
+            Whole words, the likeliest first, each with its probability after the words before it.
+
+        Example:
+            >>> import dirigram as dg
+            >>> lm = dg.train(["I want to go", "I want to get it", "I have to go"], 3)
+            >>> [word for word, _ in lm.complete("I want to g")]
+            ['go', 'get']
+        """
+        return self.parts.completer.complete(self.parts.predictor, text, k, ignore_case, punctuation)
+
     def sample(
         self,
         count: int = 1,

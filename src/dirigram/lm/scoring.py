@@ -20,6 +20,7 @@ from dirigram.text.sentences import Sentence, sentence_bytes, sentence_spans
 
 if TYPE_CHECKING:
     from dirigram.lm.adaptation import Adapter
+    from dirigram.lm.files import FilePath
 
 _PIECE_BYTES = 1 << 20
 _NOT_A_LINE = (
@@ -131,8 +132,14 @@ class Scoring:
         """
         return [span for sentence in sentence_spans(text, self.parts.tokenizer) for span in sentence]
 
-    def adapt(self, new_words: bool = False) -> "Adapter":
-        """An object that learns from a document as it is fed. With `new_words`, also words outside the vocabulary."""
+    def adapt(self, new_words: bool = False, *, saved: "FilePath | None" = None) -> "Adapter":
+        """An adapter, which learns from a document or from a user as it is fed. This model does not change.
+
+        Args:
+            new_words: Also learn and offer words outside the vocabulary.
+            saved: A file that `Adapter.save` wrote, to go on from. It may have been learned with another model that
+                has the same tokenizer.
+        """
         from dirigram.lm.adaptation import Adapter
 
-        return Adapter(self.parts, new_words)
+        return Adapter(self.parts, new_words, saved)

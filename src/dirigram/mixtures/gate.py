@@ -81,7 +81,7 @@ def bucket(value: float) -> int:
 
 
 @inlined
-def _total(lanes: tuple[float, ...]) -> float:
+def total_of(lanes: tuple[float, ...]) -> float:
     return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
 
 
@@ -98,7 +98,7 @@ def mix(gate: np.ndarray, inputs: GateInputs, rate: float, probability: np.ndarr
         for feature in range(1, FEATURES):
             weight = times(weight, load(gate, rows[token, feature]))
         found, offered = times(weight, load(measure, token)), times(weight, load(mass, token))
-        found_sum, offered_sum = _total(found), _total(offered)
+        found_sum, offered_sum = total_of(found), total_of(offered)
         probability[token] = found_sum / offered_sum if offered_sum > 0 else 1.0
         if rate > 0 and found_sum > 0:
             step = plus(times(found, rate / found_sum), times(offered, -rate / offered_sum))

@@ -10,6 +10,7 @@ import numpy as np
 from dirigram.runtime.jit import inlined, kernel
 from dirigram.tables.logarithms import LN10
 from dirigram.tables.search import View, children, find, view
+from dirigram.tables.shortlist import rank
 
 
 @kernel
@@ -62,10 +63,6 @@ def top_words(
             if not allowed[word] or (score == scores[last] and word > best[last]):
                 continue
             if not is_listed(table, contexts, k, word):
-                rank = last
-                while rank and (score, -word) > (scores[rank - 1], -best[rank - 1]):
-                    best[rank], scores[rank] = best[rank - 1], scores[rank - 1]
-                    rank -= 1
-                best[rank], scores[rank] = word, score
+                rank(best, scores, word, score)
         if k:
             backoff += table.backoff[contexts[k - 1]]

@@ -12,9 +12,9 @@ from dirigram.runtime.threads import parallel_map
 from dirigram.tables import next_word, search
 from dirigram.tables.drawing import Sampler, draw_sentences
 from dirigram.tables.predictor import State
+from dirigram.tables.shortlist import FEW_PREDICTIONS, blank_ranking, ranked
 from dirigram.tables.table import ABSENT, Table
 
-_FEW_PREDICTIONS = 200  # up to here, keeping a sorted list beats computing the whole distribution
 _SLICE = 1 << 20  # items for one thread at a time
 
 
@@ -137,12 +137,12 @@ class TrieTable(Table):
         return np.array([node for node in state[: self.order - 1] if node >= 0], np.int64)
 
     @cached_property
-    def _unigrams(self) -> np.ndarray:
+    def unigrams(self) -> np.ndarray:
         return 10 ** self.logp[: self.vocabulary_size].astype(np.float64)
 
     def distribution(self, state: State) -> np.ndarray:
         out = np.empty(self.vocabulary_size)
-        next_word.fill_distribution(self.address, self._contexts(state), self._unigrams, out)
+        next_word.fill_distribution(self.address, self._contexts(state), self.unigrams, out)
         out[BOS] = 0
         return out
 
@@ -151,12 +151,11 @@ class TrieTable(Table):
         return np.argsort(-self.logp[: self.vocabulary_size])
 
     def top(self, state: State, count: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if count > _FEW_PREDICTIONS:
+        if count > FEW_PREDICTIONS:
             return super().top(state, count, allowed)
-        best, scores = np.zeros(count, np.int64), np.full(count, -np.inf)
-        next_word.top_words(self.address, self._contexts(state), self._ranking, allowed, best, scores)
-        found = scores > -np.inf
-        return best[found], 10 ** scores[found]
+        ranking = blank_ranking(count)
+        next_word.top_words(self.address, self._contexts(state), self._ranking, allowed, *ranking)
+        return ranked(*ranking)
 
     def sample(
         self, state: State, count: int, random: np.random.Generator, temperature: float, limit: int
