@@ -76,6 +76,12 @@ def smoothings(folder: Path) -> None:
 
 
 @job
+def sampled_models(folder: Path) -> None:
+    for lm in _and_loaded(dg.train(_text(), 3, "pitman-yor", sweeps=2), folder):
+        lm.interval("w1", "w2")
+
+
+@job
 def long_text(folder: Path) -> None:
     """Several shards, counts that need wider types, and enough text to learn from."""
     text = _text(30_000) + ["a b " * 50] * 1500

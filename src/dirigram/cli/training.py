@@ -36,7 +36,9 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @options.output_option()
 @click.option("--order", type=int, metavar="N", help="The longest n-gram, from 1 to 32 [5, or that of the counts].")
 @options.from_counts_option
-@click.option("--smoothing", metavar="NAME", help="learned (default), kneser-ney, dirichlet, witten-bell, add-k, mle.")
+@click.option(
+    "--smoothing", metavar="NAME", help="learned (default), kneser-ney, pitman-yor, dirichlet, witten-bell, add-k, mle."
+)
 @click.option("--tokenizer", metavar="NAME", help="whitespace, words, chars or a subword model's file [whitespace].")
 @options.lowercase_option
 @options.split_sentences_option
@@ -46,7 +48,10 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @click.option("--prior-frequencies", metavar="FILE", help="As the prior, lines of a word and its count.")
 @click.option("--vocabulary", metavar="N|FILE", help="Keep the N most frequent words, or those in FILE.")
 @click.option("--cutoffs", "--prune", type=options.NumberList(int), help="Drop rare n-grams, as lmplz --prune does.")
-@click.option("--concentration", type=options.NumberList(float), help="For dirichlet, unigrams first [learned].")
+@click.option("--concentration", type=options.NumberList(float), help="For dirichlet or pitman-yor [learned].")
+@click.option("--discount", type=options.NumberList(float), help="For pitman-yor, unigrams first [sampled].")
+@click.option("--sweeps", type=int, metavar="N", help="For pitman-yor, the passes of Gibbs sampling [100].")
+@click.option("--seed", type=int, metavar="N", help="For pitman-yor [0].")
 @click.option("-k", "--k", type=float, metavar="X", help="What add-k adds to each count [1].")
 @options.negative_flag("eos", "For mle, add-k and witten-bell: do not predict the end of a sentence.")
 @options.negative_flag("unk", "For mle, add-k and witten-bell: give unknown words no probability.")

@@ -43,11 +43,12 @@ class Design:
     is_open: bool
     keep_counts: bool
     baseline: Smoothing | None = None
+    sampled: Smoothing | None = None
 
     @property
     def is_plain(self) -> bool:
         """Whether the estimator's table is the whole model, and can go straight into its file."""
-        return not (self.classes or self.is_open or self.background)
+        return not (self.classes or self.is_open or self.background or self.sampled)
 
 
 def _encoded(validation: bytes | None, words: Vocabulary) -> np.ndarray | None:
@@ -93,10 +94,15 @@ def build(
     elif speller and not design.background:
         base = speller.root_base(corpus.counts)
     held_out = _encoded(validation, words)
-    rule = design.baseline or _learned(design, corpus, base, held_out)
+    rule = design.baseline or design.sampled or _learned(design, corpus, base, held_out)
     settings = base, design.cutoffs, is_fixed, design.keep_counts, weights
     recipe, merging, classes = Recipe(words, design.tokenizer, design.order, rule, *settings), None, None
 
+    if design.sampled:
+        from dirigram.backoff.sampled import sampled_model
+
+        backoff = sampled_model(recipe, corpus)
+        return Parts(backoff, None, speller and speller.over(backoff.words))
     if not isinstance(corpus, Corpus):
         backoff = recipe.estimate(corpus.for_estimator(rule.detailed), output)
         return Parts(backoff, None, speller and speller.over(backoff.words))

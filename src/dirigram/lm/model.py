@@ -67,9 +67,10 @@ class LanguageModel(Scoring, Predicting, Paths):
 
     @cached_property
     def _posteriors(self) -> Posteriors:
+        from dirigram.lm.sampled_uncertainty import SampledPosteriors
         from dirigram.lm.uncertainty import Posteriors
 
-        return Posteriors(self.parts)
+        return (SampledPosteriors if "tables" in self.parts.backoff.counts else Posteriors)(self.parts)
 
     def posterior(self, context: Sentence = "", bos: bool = True) -> HierarchicalDirichlet:
         """What the counts say about the probabilities after the context. Its mean is `distribution`."""

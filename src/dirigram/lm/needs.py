@@ -47,5 +47,9 @@ def check_updatable(parts: Parts) -> None:
             f"this model cannot be updated, because it lacks the full counts of its text: {_WITHOUT_COUNTS}. "
             f"Train on the new text with prior= (--prior) set to {prior}"
         )
+    if "tables" in training.counts:
+        raise InputError(
+            "a pitman-yor model cannot be updated, because new text changes the seating of the old. Train on both texts"
+        )
     if training.base is not None and training.frequencies is None and not parts.speller:
         raise InputError("this model is part of an open-vocabulary model, which has its prior; update that model")

@@ -24,10 +24,12 @@ from dirigram.lm.options import (
     check_vocabulary,
     read_validation,
 )
+from dirigram.lm.sampled_options import check_sampling
 from dirigram.shards.corpus import read_corpus
 from dirigram.shards.workspace import open_workspace
 from dirigram.smoothing.choosing import LEARNED
 from dirigram.smoothing.names import DEFAULT_SMOOTHING, SMOOTHINGS
+from dirigram.smoothing.sampled.rule import PitmanYor
 from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.tokenizers import TokenizerSpec, get_tokenizer
 
@@ -44,6 +46,9 @@ def train(
     lowercase: bool = False,
     split_sentences: bool = False,
     concentration: float | Sequence[float] | None = None,
+    discount: float | Sequence[float] | None = None,
+    sweeps: int | None = None,
+    seed: int | None = None,
     k: float | None = None,
     eos: bool = True,
     unk: bool = True,
@@ -79,7 +84,7 @@ def train(
     check_client(client)
     style = style_for(output, structure, quantize)
     source, validation, vocabulary, tokenizer = protected(output, source, validation, vocabulary, tokenizer)
-    concentrations = check_concentration(concentration, order, smoothing)
+    concentrations = None if smoothing == PitmanYor.name else check_concentration(concentration, order, smoothing)
     thresholds = check_cutoffs(cutoffs, order)
     splitter = get_tokenizer(tokenizer, lowercase, split_sentences)
     frequencies = measure = background = None
@@ -91,6 +96,7 @@ def train(
         splitter, frequencies, measure, background = check_prior(prior, splitter, conflicts, named)
     if validation is not None and not (classes or background) and (smoothing not in LEARNED or concentrations):
         raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
+    unsampled = {"classes": classes, "a language model as the prior": background, "a cluster": client is not None}
     design = Design(
         tokenizer=splitter,
         order=order,
@@ -105,6 +111,7 @@ def train(
         is_open=bool(open_vocabulary) or measure is not None,
         keep_counts=bool(counts),
         baseline=check_baseline(smoothing, k, eos, unk),
+        sampled=check_sampling(smoothing, order, unsampled, concentration, discount=discount, sweeps=sweeps, seed=seed),
     )
     if not ((eos and unk) or design.is_plain):
         raise InputError("eos=False and unk=False do not go with classes, an open vocabulary or a model as the prior")

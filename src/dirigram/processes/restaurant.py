@@ -180,7 +180,7 @@ class ChineseRestaurant(OneAtATime):
         With `labels`, that of drawing the tables' labels from the base is added. A base that is a restaurant accounts
         for them itself, so the sum over the restaurants of a hierarchy is its joint log probability.
         """
-        log_p = seating.Seatings([self._sizes()]).log_probability(self._concentration, self._discount)
+        log_p = seating.Seatings.of([self._sizes()]).log_probability(self._concentration, self._discount)
         if labels and self.base is not None and self._parent is None:
             log_p += sum(dish.tables * self._log_base(label) for label, dish in self._dishes.items())
         return log_p
@@ -307,7 +307,7 @@ class ChineseRestaurant(OneAtATime):
             raise InputError(f"resampling needs a positive concentration; found {self._concentration}")
         if any((other.concentration, other.discount) != (self._concentration, self._discount) for other in group):
             raise InputError("tied restaurants must have the same concentration and discount")
-        return group, seating.Seatings(restaurant._sizes() for restaurant in group)
+        return group, seating.Seatings.of(restaurant._sizes() for restaurant in group)
 
 
 def _pair(prior: tuple[float, float]) -> tuple[float, float]:

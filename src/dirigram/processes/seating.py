@@ -1,8 +1,9 @@
 """The mathematics of a seating, which depends only on the sizes of the tables (Pitman 2006, chapter 3)."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import Self
 
 import numpy as np
 from scipy.special import exprel
@@ -13,11 +14,19 @@ from dirigram.distributions.special import digamma_step, log_rising
 class Seatings:
     """The table sizes of one or more restaurants, reduced to what their probability depends on."""
 
-    def __init__(self, restaurants: Iterable[list[int]]) -> None:
-        occupied = [sizes for sizes in restaurants if sizes]
-        self._later_tables = _histogram(table for sizes in occupied for table in range(1, len(sizes)))
-        self._later_customers = _histogram(sum(sizes) - 1 for sizes in occupied)
-        self._companions = _histogram(size - 1 for sizes in occupied for size in sizes)
+    def __init__(self, sizes: np.ndarray, customers: np.ndarray, tables: np.ndarray) -> None:
+        """sizes[n] tables have n customers, customers[n] restaurants have n, and tables[n] have n tables."""
+        self._companions, self._later_customers = _beyond_first(sizes), _beyond_first(customers)
+        later, restaurants = _beyond_first(tables).astype(np.int64)
+        opened = np.cumsum(np.bincount(later, restaurants)[:0:-1])[::-1]
+        self._later_tables = np.arange(1.0, len(opened) + 1), np.ascontiguousarray(opened)
+
+    @classmethod
+    def of(cls, restaurants: Iterable[list[int]]) -> Self:
+        """From the sizes of each restaurant's tables."""
+        listed = list(restaurants)
+        columns = chain.from_iterable(listed), map(sum, listed), map(len, listed)
+        return cls(*(np.bincount(np.fromiter(column, np.int64)) for column in columns))
 
     def log_probability(self, concentration: float, discount: float) -> float:
         """The log probability that the customers are grouped as they are.
@@ -27,7 +36,7 @@ class Seatings:
         """
         (table, opened), (later, restaurants) = self._later_tables, self._later_customers
         companions, tables = self._companions
-        opening = opened @ np.log(concentration + discount * table)
+        opening = (opened * np.log(concentration + discount * table)).sum()  # BLAS would start threads for this
         joining = tables @ log_rising(1 - discount, companions)
         return float(opening + joining - restaurants @ log_rising(concentration + 1, later))
 
@@ -87,6 +96,7 @@ def resample_discount(
     return slice_sample(log_density, discount or 1e-3, random)
 
 
-def _histogram(values: Iterable[int]) -> np.ndarray:
-    """Two rows: the distinct values, and how often each occurs."""
-    return np.array(list(Counter(values).items()), dtype=float).reshape(-1, 2).T
+def _beyond_first(histogram: np.ndarray) -> np.ndarray:
+    """Two rows: each positive value that occurs, less 1, and how often it occurs."""
+    values = np.flatnonzero(histogram[1:] > 0)
+    return np.array([values, histogram[1:][values]], dtype=float)

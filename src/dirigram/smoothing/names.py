@@ -7,9 +7,10 @@ from dirigram.smoothing.dirichlet import DirichletSmoothing
 from dirigram.smoothing.kneser_ney import KneserNey
 from dirigram.smoothing.learned.rule import Learned
 from dirigram.smoothing.rule import Smoothing
+from dirigram.smoothing.sampled.rule import PitmanYor
 
 SMOOTHINGS: dict[str, type[Smoothing]] = {kind.name: kind for kind in (Learned, DirichletSmoothing, KneserNey)}
-SMOOTHINGS |= BASELINES
+SMOOTHINGS |= {PitmanYor.name: PitmanYor} | BASELINES
 DEFAULT_SMOOTHING = Learned.name
 
 
