@@ -2,6 +2,7 @@
 
 import lzma
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -50,3 +51,13 @@ def peer():
 @pytest.fixture(scope="session")
 def sample_text():
     return ROOT / "examples" / "sample.txt"
+
+
+@pytest.fixture(scope="session")
+def manual_lines():
+    """Real English that every Python has: the paragraphs of its language reference, each once, shuffled."""
+    from pydoc_data.topics import topics
+
+    lines = sorted({" ".join(part.split()) for topic in topics.values() for part in topic.split("\n\n")} - {""})
+    random.Random(0).shuffle(lines)
+    return lines

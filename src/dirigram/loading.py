@@ -10,12 +10,13 @@ from dirigram.lm.loading import load_language_model
 _OTHER_KINDS = {"tagger": ("dirigram.tagging.tagger", "Tagger"), "parser": ("dirigram.parsing.parser", "Parser")}
 
 
-def load(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> Any:
+def load(path: str | os.PathLike[str], *, encoding: str = "utf-8", verify: bool = True) -> Any:
     """The language model in a `.dgm` or ARPA file, or the tagger or parser in a `.dgm` file. It runs no code.
 
-    `encoding` is that of an ARPA file.
+    `encoding` is that of an ARPA file. With `verify=False`, a `.dgm` language model is mapped without being read, so it
+    opens at once, and damage to it goes unnoticed.
     """
     if (kind := stored_kind(path)) in _OTHER_KINDS:
         module, name = _OTHER_KINDS[kind]
         return getattr(import_module(module), name).load(path)
-    return load_language_model(path, encoding)
+    return load_language_model(path, encoding, verify)

@@ -30,7 +30,7 @@ def source_in(words: Vocabulary, model: Backoff, purpose: str = "mixing") -> Sou
 def mixed(models: Sequence[Backoff], tokenizer: Tokenizer, weights: np.ndarray) -> Backoff:
     tables, words = [model.table.listed("mixing") for model in models], united(model.words for model in models)
     table = interpolate(tables, [words.find(model.words) for model in models], len(words), weights)
-    return Backoff(words, tokenizer, table)
+    return Backoff(words, tokenizer, table, weights=weights.tolist())
 
 
 def tune_weights(models: Sequence[Backoff], text: bytes) -> list[float]:

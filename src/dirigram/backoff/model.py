@@ -15,6 +15,7 @@ from dirigram.text.vocabulary import Vocabulary
 KIND = "back-off"
 _TABLE_FORMATS = {  # by the name in a table's tree
     None: ("dirigram.tables.trie", "TrieTable"),
+    "compact": ("dirigram.tables.compact.table", "CompactTable"),
     "kenlm": ("dirigram.tables.kenlm.table", "KenlmTable"),
 }
 
@@ -45,7 +46,7 @@ class Training:
         for weights in self.base, self.frequencies:
             if weights is not None and (weights.shape != (table.vocabulary_size,) or not np.isfinite(weights).all()):
                 raise ValueError("its prior does not fit the vocabulary")
-        for name, counts in self.counts.items():
+        for name, counts in getattr(self.counts, "unchecked", self.counts).items():  # no value is read
             length, kind = (sum(table.sizes[:-1]) + 1, "f") if name == "total" else (sum(table.sizes), "u")
             if counts.shape != (length,) or counts.dtype.kind != kind:
                 raise ValueError("its counts do not fit the table")
@@ -70,6 +71,7 @@ class Backoff:
     tokenizer: Tokenizer
     table: Table
     training: Training | None = None
+    weights: list[float] | None = None  # of the models that it is a mixture of
 
     def __post_init__(self) -> None:
         if len(self.words) != self.table.vocabulary_size:
@@ -80,7 +82,10 @@ class Backoff:
         return self.training.counts if self.training else {}
 
     def to_tree(self) -> ModelTree:
-        return backoff_tree(self.words, self.tokenizer, self.table.to_tree(), self.training)
+        tree = backoff_tree(self.words, self.tokenizer, self.table.to_tree(), self.training)
+        if tree["table"].get("format") == "compact":
+            tree["words"] = self.words.to_tree(compact=True)
+        return tree | ({"weights": self.weights} if self.weights else {})
 
     @classmethod
     def from_tree(cls, tree: ModelTree, verify: bool = True) -> Self:
@@ -93,7 +98,7 @@ class Backoff:
             words = Vocabulary.from_tree(tree["words"])
         else:  # a KenLM file without strings
             words = import_module("dirigram.formats.kenlm.reader").words_of(table)
-        return cls(words, tokenizer_from_tree(tree["tokenizer"]), table, training)
+        return cls(words, tokenizer_from_tree(tree["tokenizer"]), table, training, tree.get("weights"))
 
     def info(self) -> dict[str, Any]:
         facts = {
@@ -104,6 +109,7 @@ class Backoff:
             "tokenizer": self.tokenizer.name,
             "counts": "count" in self.counts,
             **self.table.info(),
+            **({"weights": self.weights} if self.weights else {}),
         }
         if self.training:
             smoothing = smoothing_from_tree(self.training.smoothing)

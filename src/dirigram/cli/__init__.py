@@ -33,6 +33,7 @@ _MODULES = {
     "convert": "editing",
     "prune": "editing",
     "mix": "editing",
+    "add-words": "editing",
     "update": "training",
     "tagger": "tagger",
     "parser": "parser",

@@ -148,6 +148,17 @@ def count_files(folder: Path) -> None:
 
 
 @job
+def compact_models_and_lexicons(folder: Path) -> None:
+    trained = dg.train(_text(), 4)
+    for lm in _and_loaded(trained, folder):
+        lm.restricted(100), lm.with_words({"new": "w1", "w2": None}), lm.pruned(size="8KB")
+    for lm in trained, trained.pruned(size=2000), dg.train(_text(), 3, classes=True, open_vocabulary=True):
+        lm.save(path := folder / f"compact{len(list(folder.iterdir()))}.dgm", compact=True)
+        _query(compact := dg.load(path))
+        compact.backoff.save(folder / "model.arpa")
+
+
+@job
 def files_and_commands(folder: Path) -> None:
     lines = [*_text(), "", "Words, “quoted” and élevé."]
     (folder / "text.txt").write_text("\n".join(lines), "utf-8")

@@ -1,4 +1,4 @@
-"""``dirigram convert``, ``prune`` and ``mix``: new models from old."""
+"""``dirigram convert``, ``prune``, ``mix`` and ``add-words``: new models from old."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dirigram.cli import options
-from dirigram.cli.output import note_written
+from dirigram.cli.output import note, note_written
 from dirigram.errors import InputError
 
 order_option = click.option("--order", type=int, metavar="N", help="Drop the n-grams that are longer.")
@@ -31,16 +31,27 @@ def _with_tokenizer(model: Any, name: str) -> Any:
 @options.output_option()
 @order_option
 @click.option("--backoff", is_flag=True, help="Keep only the back-off part, which ARPA can hold.")
+@click.option(
+    "--vocabulary", metavar="N|FILE", callback=options.number_or_file, help="Keep N words, or only those in FILE."
+)
 @click.option("--tokenizer", metavar="NAME", help="Give an ARPA model the tokenizer that its text was split with.")
-@click.option("--encoding", default="utf-8", metavar="NAME", help="The encoding of an ARPA model [utf-8].")
+@click.option("--encoding", default="utf-8", metavar="NAME", help="That of an ARPA model and of a vocabulary [utf-8].")
 @options.counts_option
+@options.compact_option
 @options.structure_option
 @options.quantize_option
 @options.threads_option
 def convert(
-    model: str, output: str, order: int | None, backoff: bool, tokenizer: str | None, encoding: str, **saving: Any
+    model: str,
+    output: str,
+    order: int | None,
+    backoff: bool,
+    vocabulary: int | str | None,
+    tokenizer: str | None,
+    encoding: str,
+    **saving: Any,
 ) -> None:
-    """Write a model in another format, or at a lower order."""
+    """Write a model in another format, at a lower order, or with fewer words."""
     from dirigram.lm.loading import load_language_model
 
     loaded: Any = load_language_model(model, encoding)
@@ -48,6 +59,8 @@ def convert(
         loaded = loaded.backoff
     if tokenizer is not None:
         loaded = _with_tokenizer(loaded, tokenizer)
+    if vocabulary is not None:
+        loaded = loaded.restricted(vocabulary, encoding=encoding)
     _save(loaded if order in (None, loaded.order) else loaded.pruned(order=order), output, **saving)
 
 
@@ -55,29 +68,57 @@ def convert(
 @options.model_argument
 @options.output_option()
 @click.option("--threshold", type=float, metavar="X", help="As SRILM's -prune, such as 3e-8.")
-@click.option("--size", type=int, metavar="N", help="The number of n-grams to keep, in place of a threshold.")
+@click.option("--size", metavar="N|SIZE", help="The number of n-grams to keep, or the size of a compact file: 20MB.")
 @order_option
+@options.compact_option
 @options.threads_option
-def prune(model: str, output: str, **settings: Any) -> None:
+def prune(model: str, output: str, compact: bool, **settings: Any) -> None:
     """Drop the n-grams that matter least."""
     from dirigram.lm.loading import load_language_model
 
     if all(value is None for value in settings.values()):
         raise InputError("say how far to prune, with --threshold (such as 3e-8) or --size")
-    _save(load_language_model(model).pruned(**settings), output)
+    if (size := settings["size"]) is not None and size.lstrip("-").isdecimal():
+        settings["size"] = int(size)
+    compact |= isinstance(settings["size"], str) and output.lower().endswith(".dgm")
+    _save(load_language_model(model).pruned(**settings), output, compact=compact)
 
 
 @click.command(cls=options.ListCommand)
 @click.argument("models", nargs=-1, required=True, type=options.FILE, metavar="MODEL...")
 @options.output_option()
 @click.option("--weights", type=options.NumberList(float), help="One for each model, summing to 1 [equal].")
-@click.option("--tune", metavar="TEXT", help="Choose the weights that fit this text best.")
+@click.option("--tune", metavar="TEXT", help="Choose the weights that fit this text best, and show them.")
+@options.compact_option
 @options.encoding_option
 @options.field_option
 @options.threads_option
-def mix(models: tuple[str, ...], output: str, **settings: Any) -> None:
+def mix(models: tuple[str, ...], output: str, compact: bool, **settings: Any) -> None:
     """Interpolate models into one back-off model."""
     from dirigram.lm.loading import load_language_model
     from dirigram.lm.mixing import mix
 
-    _save(mix(list(map(load_language_model, models)), **settings), output)
+    mixed = mix(list(map(load_language_model, models)), **settings)
+    if settings["tune"] is not None:
+        for weight, name in zip(mixed.info()["weights"], models, strict=True):
+            note(f"weight {weight:.6g} for {name}")
+    _save(mixed, output, compact=compact)
+
+
+@click.command("add-words")
+@options.model_argument
+@click.argument("words", type=options.FILE)
+@options.output_option()
+@click.option("--weight", default=1.0, metavar="X", help="Multiplies the probability that the words gain [1].")
+@options.compact_option
+@options.encoding_option
+@options.threads_option
+def add_words(model: str, words: str, output: str, compact: bool, **settings: Any) -> None:
+    """Add words that a model lacks, or boost words that it has.
+
+    Each line of the file WORDS has a word, and perhaps a second word that it should behave like. A word alone behaves
+    like rare words in general.
+    """
+    from dirigram.lm.loading import load_language_model
+
+    _save(load_language_model(model).with_words(words, **settings), output, compact=compact)

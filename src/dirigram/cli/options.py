@@ -17,7 +17,14 @@ from dirigram.formats.overwriting import check_not_input, same_file
 LANGUAGE_MODEL_ENDINGS = (".dgm", ".arpa", *KENLM_ENDINGS, *ARPA_ENDINGS)
 
 _EDITED = ("model", "models", "prior")  # the parameters whose file -o may replace
-_READ = ("validation", "vocabulary", "tokenizer", "tune", "prior_frequencies")  # files, though not of the type FILE
+_READ = (
+    "validation",
+    "vocabulary",
+    "lexicon",
+    "tokenizer",
+    "tune",
+    "prior_frequencies",
+)  # files, though not of the type FILE
 
 _NUMBER = re.compile(r"(inf|[\d.]+(e-?\d+)?),?")
 
@@ -57,18 +64,24 @@ def typed_text(context: click.Context, parameter: click.Parameter, value: str) -
     return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
+def number_or_file(context: click.Context, parameter: click.Parameter, value: str | None) -> int | str | None:
+    return int(value) if value and value.isdecimal() and not os.path.exists(value) else value
+
+
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     """The command, refusing an output that is one of its inputs, or a model that another job replaces meanwhile."""
 
     @wraps(command)
     def run(**values: Any) -> None:
         def files(names: Iterable[Any]) -> list[Any]:
-            given = [values[name] for name in names if values.get(name)]
+            given = [values[name] for name in names if values.get(name) and not isinstance(values[name], int)]
             return [file for value in given for file in (value if isinstance(value, list | tuple) else [value])]
 
         output, parameters = values["output"], click.get_current_context().command.params
         paths = [each.name for each in parameters if isinstance(each.type, click.Path) and each.name != "output"]
         check_not_input(output, files(name for name in (*paths, *_READ) if output == "-" or name not in _EDITED))
+        if values.get("compact") and not output.lower().endswith(".dgm"):
+            raise InputError(f"--compact writes a .dgm file, and {output!r} has another ending")
         in_place = any(same_file(output, model) for model in files(_EDITED))
         with editing(Revision(Path(output), os.stat(output)) if in_place and output != "-" else None):
             command(**values)
@@ -126,6 +139,10 @@ text_argument = click.argument("text", type=FILE, default="-")
 texts_argument = click.argument("texts", nargs=-1, required=True, type=FILE, metavar="TEXT...", callback=text_files)
 piped_texts_argument = click.argument("texts", nargs=-1, type=FILE, metavar="[TEXT]...", callback=text_files)
 adapt_option = click.option("--adapt", is_flag=True, help="Learn from each document while scoring it.")
+compact_option = click.option(
+    "--compact", is_flag=True, help="A .dgm file of about 2 bytes for each n-gram, with rounded values and no counts."
+)
+verify_option = negative_flag("verify", "Open a .dgm file without checking it for damage.")
 counts_option = negative_flag("counts", "A smaller .dgm file, without updates or intervals.")
 encoding_option = click.option("--encoding", default="utf-8", metavar="NAME", help="The text's encoding [utf-8].")
 field_option = click.option(

@@ -13,6 +13,7 @@ from dirigram.cli.output import json_line, report, write
 
 @click.command("eval")
 @options.model_argument
+@options.verify_option
 @options.piped_texts_argument
 @options.adapt_option
 @options.json_option
@@ -20,20 +21,21 @@ from dirigram.cli.output import json_line, report, write
 @options.encoding_option
 @options.field_option
 @options.threads_option
-def evaluate(model: str, texts: Any, as_json: bool, scheduler: str | None, **settings: Any) -> None:
+def evaluate(model: str, verify: bool, texts: Any, as_json: bool, scheduler: str | None, **settings: Any) -> None:
     """Perplexity, with and without unknown words.
 
     Without TEXT, standard input is read.
     """
     from dirigram.lm.loading import load_language_model
 
-    loaded = load_language_model(model)
+    loaded = load_language_model(model, verify=verify)
     with connected(scheduler) as client:
         report(asdict(loaded.evaluate(texts, client=client, **settings)), as_json)
 
 
 @click.command()
 @options.model_argument
+@options.verify_option
 @click.argument("context", default="", callback=options.typed_text)
 @click.option("-k", "--top", "k", default=5, metavar="N", help="The number of words [5].")
 @click.option("--prefix", default="", metavar="LETTERS", callback=options.typed_text, help="How the word begins.")
@@ -42,12 +44,12 @@ def evaluate(model: str, texts: Any, as_json: bool, scheduler: str | None, **set
 @click.option("--level", type=float, metavar="P", help="The interval's probability; implies --interval [0.95].")
 @options.json_option
 def predict(
-    model: str, context: str, bos: bool, interval: bool, level: float | None, as_json: bool, **choice: Any
+    model: str, verify: bool, context: str, bos: bool, interval: bool, level: float | None, as_json: bool, **choice: Any
 ) -> None:
     """The likeliest next words and their probabilities."""
     from dirigram.lm.loading import load_language_model
 
-    loaded: Any = load_language_model(model)
+    loaded: Any = load_language_model(model, verify=verify)
     rows = [{"word": word, "probability": p} for word, p in loaded.predict(context, bos=bos, **choice)]
     for row in rows if interval or level is not None else ():
         row["low"], row["high"] = loaded.interval(row["word"], context, level=0.95 if level is None else level, bos=bos)
@@ -60,26 +62,28 @@ def predict(
 
 @click.command()
 @options.model_argument
+@options.verify_option
 @click.argument("context", default="", callback=options.typed_text)
 @click.option("-n", "--count", default=1, metavar="N", help="The number of sentences [1].")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same sentences.")
 @click.option("--temperature", default=1.0, metavar="X", help="Below 1 favours likely words, above 1 rare ones [1].")
 @click.option("--max-length", default=1000, metavar="N", help="Cut a sentence off after N tokens [1000].")
-def sample(model: str, **settings: Any) -> None:
+def sample(model: str, verify: bool, **settings: Any) -> None:
     """Draw random sentences, which begin with CONTEXT."""
     from dirigram.lm.loading import load_language_model
     from dirigram.lm.predicting import samples
 
-    sentences = samples(load_language_model(model).parts, **settings)
+    sentences = samples(load_language_model(model, verify=verify).parts, **settings)
     while batch := list(islice(sentences, 256)):
         write("\n".join([*batch, ""]))
 
 
 @click.command()
 @options.model_argument
+@options.verify_option
 @options.json_option
-def info(model: str, as_json: bool) -> None:
+def info(model: str, verify: bool, as_json: bool) -> None:
     """What a model file holds."""
     from dirigram.loading import load
 
-    report(load(model).info(), as_json)
+    report(load(model, verify=verify).info(), as_json)

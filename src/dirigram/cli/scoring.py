@@ -11,6 +11,7 @@ from dirigram.cli.output import write
 
 @click.command()
 @options.model_argument
+@options.verify_option
 @options.piped_texts_argument
 @click.option("--words", is_flag=True, help="Write each token and its surprisal in bits.")
 @options.adapt_option
@@ -26,7 +27,9 @@ from dirigram.cli.output import write
 @options.encoding_option
 @options.field_option
 @options.threads_option
-def score(model: str, words: bool, as_json: bool, output_field: str, scheduler: str | None, **settings: Any) -> None:
+def score(
+    model: str, verify: bool, words: bool, as_json: bool, output_field: str, scheduler: str | None, **settings: Any
+) -> None:
     """The log10 probability of each line.
 
     One line is written for each line read, as soon as it is read. A JSON Lines record is written back with its
@@ -35,7 +38,7 @@ def score(model: str, words: bool, as_json: bool, output_field: str, scheduler: 
     from dirigram.cli.scored_text import Layout, scored_text
     from dirigram.lm.loading import load_language_model
 
-    loaded = load_language_model(model).parts
+    loaded = load_language_model(model, verify=verify).parts
     with connected(scheduler) as client:
         for lines in scored_text(loaded, Layout(words, as_json, output_field), client=client, **settings):
             write(lines)

@@ -1,7 +1,6 @@
 """``dirigram train`` and ``dirigram update``."""
 
 import math
-import os
 from typing import Any
 
 import click
@@ -46,7 +45,13 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @click.option("--open-vocabulary", is_flag=True, help="Give every spelling a probability. Not for ARPA.")
 @click.option("--prior", metavar="MODEL", help="A background model to draw on where the text is thin.")
 @click.option("--prior-frequencies", metavar="FILE", help="As the prior, lines of a word and its count.")
-@click.option("--vocabulary", metavar="N|FILE", help="Keep the N most frequent words, or those in FILE.")
+@click.option(
+    "--vocabulary",
+    metavar="N|FILE",
+    callback=options.number_or_file,
+    help="Keep the N most frequent words, or those in FILE.",
+)
+@click.option("--lexicon", metavar="FILE", help="Cut the model down to these words, with <unk> only as a unigram.")
 @click.option("--cutoffs", "--prune", type=options.NumberList(int), help="Drop rare n-grams, as lmplz --prune does.")
 @click.option("--concentration", type=options.NumberList(float), help="For dirichlet or pitman-yor [learned].")
 @click.option("--discount", type=options.NumberList(float), help="For pitman-yor, unigrams first [sampled].")
@@ -57,6 +62,7 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @options.negative_flag("unk", "For mle, add-k and witten-bell: give unknown words no probability.")
 @click.option("--validation", metavar="TEXT", help="Learn hyperparameters on this text [on held-out blocks].")
 @options.counts_option
+@options.compact_option
 @options.structure_option
 @options.quantize_option
 @options.budget_options
@@ -72,8 +78,6 @@ def train(texts: Any, scheduler: str | None, prior_frequencies: str | None, from
         if settings["prior"] is not None:
             raise InputError("give --prior or --prior-frequencies, not both")
         settings["prior"] = _frequencies(prior_frequencies, settings["encoding"])
-    if (settings["vocabulary"] or "").isdecimal() and not os.path.exists(settings["vocabulary"]):
-        settings["vocabulary"] = int(settings["vocabulary"])
     given = {name: value for name, value in settings.items() if value is not None}
     if from_counts:
         from dirigram.lm.counts import Counts
@@ -88,6 +92,7 @@ def train(texts: Any, scheduler: str | None, prior_frequencies: str | None, from
 @options.model_argument
 @options.texts_argument
 @options.output_option()
+@options.compact_option
 @options.encoding_option
 @options.field_option
 @options.threads_option

@@ -4,8 +4,9 @@ import json
 import math
 import os
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,7 +84,7 @@ class ModelWriter:
                 relieve()
         if isinstance(node, Section):
             return {"$array": [node.offset, node.dtype.str, [int(size) for size in node.shape]]}
-        if isinstance(node, dict):
+        if isinstance(node, Mapping):
             return {key: self._describe(value) for key, value in node.items()}
         if isinstance(node, list | tuple):
             return [self._describe(value) for value in node]
@@ -102,10 +103,35 @@ def write_model(path: str | os.PathLike[str], tree: ModelTree) -> None:
         writer.finish(tree)
 
 
-def read_model(path: str | os.PathLike[str], *, verify: bool = True) -> ModelTree:
+class CheckedOnUse(Mapping[str, np.ndarray]):
+    """Named arrays of a file, whose checksums are compared when the first of them is asked for."""
+
+    def __init__(self, arrays: dict[str, np.ndarray], check: Callable[[], None]) -> None:
+        self.unchecked, self._check = arrays, cache(check)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        array = self.unchecked[name]
+        self._check()
+        return array
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.unchecked
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.unchecked)
+
+    def __len__(self) -> int:
+        return len(self.unchecked)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def read_model(path: str | os.PathLike[str], *, verify: bool = True, on_use: str | None = None) -> ModelTree:
     """The tree of a model file, with read-only arrays mapped from it.
 
-    `verify=False` skips the arrays' checksums, and so touches none of their pages. It is for a file just written.
+    `verify=False` skips the arrays' checksums, and so touches none of their pages. Dictionaries of arrays that have
+    the key `on_use` become `CheckedOnUse`, and the blocks that hold nothing else are not read before then.
     """
     with open_replaceable(path) as file:
         header = file.read(_ALIGNMENT)
@@ -125,12 +151,35 @@ def read_model(path: str | os.PathLike[str], *, verify: bool = True) -> ModelTre
             raise ValueError("its index fails the checksum")
         index = json.loads(bytes(data[end:]), object_hook=_array_hook(data[:end]))
         if verify:
-            blocks = (data[start : min(start + _BLOCK, end)] for start in range(_ALIGNMENT, end, _BLOCK))
-            if list(parallel_map(checksum, blocks)) != index["checksums"]:
-                raise ValueError("its arrays fail their checksums")
+            arrays = np.frombuffer(data, np.uint8, end - _ALIGNMENT, _ALIGNMENT)
+            check = partial(_check_blocks, path, arrays, index["checksums"])
+            check(sorted(set(range(-(-len(arrays) // _BLOCK))) - _put_off(index["model"], on_use, arrays, check)))
         if not isinstance(index["model"]["kind"], str):
             raise ValueError("it names no kind of model")
         return index["model"]
+
+
+def _check_blocks(path: str | os.PathLike[str], arrays: np.ndarray, sums: list[int], blocks: Iterable[int]) -> None:
+    def is_whole(block: int) -> bool:
+        return checksum(arrays[block * _BLOCK : (block + 1) * _BLOCK].data) == sums[block]
+
+    with refusing_damage(path):
+        if not all(parallel_map(is_whole, blocks)):
+            raise ValueError("its arrays fail their checksums")
+
+
+def _put_off(tree: ModelTree, key: str | None, arrays: np.ndarray, check: Callable[[list[int]], None]) -> set[int]:
+    """Make each dictionary under the key `CheckedOnUse`, and give the blocks that are left to those."""
+    later: set[int] = set()
+    for name, node in tree.items():
+        if name == key and node:
+            spans = [(array.ctypes.data - arrays.ctypes.data, array.nbytes) for array in node.values()]
+            blocks = [block for start, size in spans for block in range(-(-start // _BLOCK), (start + size) // _BLOCK)]
+            tree[name] = CheckedOnUse(node, partial(check, blocks)) if blocks else node
+            later.update(blocks)
+        elif isinstance(node, dict):
+            later |= _put_off(node, key, arrays, check)
+    return later
 
 
 @contextmanager

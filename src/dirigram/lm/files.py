@@ -66,12 +66,12 @@ def _load_kenlm(path: FilePath) -> Parts:
     return Parts(Backoff(words, Tokenizer(), table), file=file)
 
 
-def load_parts(path: FilePath, encoding: str = "utf-8") -> Parts:
+def load_parts(path: FilePath, encoding: str = "utf-8", verify: bool = True) -> Parts:
     if not _starts_with(path, MAGIC):
         return _load_kenlm(path) if _starts_with(path, KENLM_MAGIC) else _load_arpa(path, encoding)
     status = os.stat(path)  # before the reading, so that a change in between shows as one
     with ThreadPoolExecutor(1) as pool:  # another core checks the file while this one imports Numba
-        reading = pool.submit(read_model, path)
+        reading = pool.submit(read_model, path, verify=verify, on_use="counts")
         from dirigram.lm.parts import KIND, OPEN, WITH_CLASSES, Parts
     tree = reading.result()
     if tree["kind"] == USER_MODEL:
@@ -79,7 +79,7 @@ def load_parts(path: FilePath, encoding: str = "utf-8") -> Parts:
     if tree["kind"] not in (KIND, WITH_CLASSES, OPEN):
         raise InputError(f"{path} holds a {tree['kind']!r} model, not a language model that this dirigram knows")
     with refusing_damage(path):
-        return replace(Parts.from_tree(tree), file=Revision(Path(path).absolute(), status))
+        return replace(Parts.from_tree(tree, verify), file=Revision(Path(path).absolute(), status))
 
 
 def saved_at(parts: Parts, path: FilePath) -> Parts:
@@ -87,7 +87,20 @@ def saved_at(parts: Parts, path: FilePath) -> Parts:
     return parts if format_named(path) != DGM else replace(parts, file=Revision(Path(path).absolute(), os.stat(path)))
 
 
-def save_parts(parts: Parts, path: FilePath, counts: bool = True, style: Layout | None = None) -> None:
+def check_compact(compact: bool, path: FilePath | None) -> None:
+    if compact not in (True, False):
+        raise InputError(f"compact is True or False, not {compact!r:.80}")
+    if compact and path is not None and not os.fspath(path).lower().endswith(".dgm"):
+        raise InputError(f"only a .dgm file can be compact, and {os.fspath(path)!r} has another ending")
+
+
+def save_parts(
+    parts: Parts, path: FilePath, counts: bool = True, style: Layout | None = None, compact: bool = False
+) -> None:
+    if compact:
+        from dirigram.lm.compacting import compact_parts
+
+        parts = compact_parts(parts)
     with editing(parts.revision):
         if format_named(path) != DGM:
             _export(parts, path, style)

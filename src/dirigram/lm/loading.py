@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from dirigram.lm.model import LanguageModel
 
 
-def load_language_model(path: FilePath, encoding: str = "utf-8") -> LanguageModel:
-    parts = load_parts(path, encoding)
+def load_language_model(path: FilePath, encoding: str = "utf-8", verify: bool = True) -> LanguageModel:
+    parts = load_parts(path, encoding, verify)
     from dirigram.lm.model import LanguageModel  # only now, so that the file is checked during the slow imports
 
     return LanguageModel(parts)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dirigram.errors import InputError
 from dirigram.formats.kenlm.style import Quantize, style_for
 from dirigram.ids import UNK
-from dirigram.lm.files import FilePath, save_parts
+from dirigram.lm.files import FilePath, check_compact, save_parts
 from dirigram.lm.parts import Parts
 from dirigram.lm.paths import Paths
 from dirigram.lm.predicting import Predicting
@@ -18,6 +18,8 @@ from dirigram.text.sentences import Sentence
 
 if TYPE_CHECKING:
     from dirigram.distributions.hierarchy import HierarchicalDirichlet
+    from dirigram.lm.lexicons import NewWords
+    from dirigram.lm.options import VocabularySpec
     from dirigram.lm.uncertainty import Posteriors
 
 
@@ -81,30 +83,99 @@ class LanguageModel(Scoring, Predicting, Paths):
         return self._posteriors.interval(word, context, level, bos)
 
     def save(
-        self, path: FilePath, counts: bool = True, *, structure: str | None = None, quantize: Quantize = None
+        self,
+        path: FilePath,
+        counts: bool = True,
+        *,
+        compact: bool = False,
+        structure: str | None = None,
+        quantize: Quantize = None,
     ) -> None:
         """Write the model to a file.
 
         Args:
             path: Its ending chooses the format: `.dgm`, `.arpa` (perhaps compressed), or `.bin` for KenLM's.
             counts: Without them a `.dgm` file is smaller, and serves queries only.
+            compact: Write a `.dgm` file of about 2 bytes for each n-gram, with rounded values and no counts.
             structure: Of a KenLM file: "probing" (the default), "trie" or "array-trie".
             quantize: The bits of each number in a KenLM trie, or a pair for probabilities and back-offs.
         """
-        save_parts(self.parts, path, counts, style_for(path, structure, quantize))
+        check_compact(compact, path)
+        save_parts(self.parts, path, counts, style_for(path, structure, quantize), compact=compact)
 
     def updated(
-        self, text: Text, *, encoding: str = "utf-8", field: str = "text", output: FilePath | None = None
+        self,
+        text: Text,
+        *,
+        encoding: str = "utf-8",
+        field: str = "text",
+        output: FilePath | None = None,
+        compact: bool = False,
     ) -> LanguageModel:
         """The posterior after more text: the model of both texts. `output` saves it, sooner than `save` would."""
         from dirigram.lm.updating import updated
 
-        return LanguageModel(updated(self.parts, text, encoding, field, output))
+        return LanguageModel(updated(self.parts, text, encoding, field, output, compact=compact))
 
     def pruned(
-        self, threshold: float | None = None, size: int | None = None, order: int | None = None
+        self, threshold: float | None = None, size: int | str | None = None, order: int | None = None
     ) -> LanguageModel:
-        """A smaller model: pruned by relative entropy to a `threshold` or to `size` n-grams, or cut to an `order`."""
+        """A smaller model, pruned by relative entropy, that meets every limit that is given.
+
+        Args:
+            threshold: An n-gram goes if losing it raises perplexity by a smaller fraction, such as 3e-8.
+            size: The number of n-grams to keep, unigrams included. Or a size such as "20MB", which the file of
+                `save(compact=True)` will not exceed; rare words may then become unknown.
+            order: The longest n-grams to keep.
+
+        Returns:
+            A model without counts.
+        """
         from dirigram.lm.pruning import pruned
 
         return LanguageModel(pruned(self.parts, threshold, size, order))
+
+    def restricted(self, words: VocabularySpec, *, encoding: str = "utf-8") -> LanguageModel:
+        """The model over the words of a lexicon, with every context summing to 1 again.
+
+        Args:
+            words: A list of words, a file with one on each line, or the number of likeliest words to keep. Words
+                that the model lacks are not added; `with_words` does that.
+            encoding: That of the file.
+
+        Returns:
+            A model without counts, in which `<unk>` is only a unigram.
+
+        Example:
+            >>> import dirigram as dg
+            >>> dg.train(["a red fox", "a red hen"], 2).restricted(["red", "hen"]).vocabulary
+            ('</s>', '<unk>', 'red', 'hen')
+        """
+        from dirigram.lm.lexicons import restricted
+
+        return LanguageModel(restricted(self.parts, words, encoding))
+
+    def with_words(self, words: NewWords, weight: float = 1.0, *, encoding: str = "utf-8") -> LanguageModel:
+        """The model with words that it lacks added, and words that it has made likelier.
+
+        Each word gains the probability of the word that it is like, in all of that word's contexts. Together they
+        take at most 0.4% of the probability of general text, and are scaled down if they would take more.
+
+        Args:
+            words: A dict from each word to the word that it is like, or a list of words that are like rare words in
+                general. Or a file, with a word on each line and perhaps, after a space, the word that it is like.
+            weight: Multiplies what the words gain, and that limit too.
+            encoding: That of the file.
+
+        Returns:
+            A model without counts.
+
+        Example:
+            >>> import dirigram as dg
+            >>> lm = dg.train(["Mary sang", "we saw Mary"], 2).with_words({"Zorblax": "Mary"})
+            >>> lm.predict("we saw", prefix="Z")[0][0]
+            'Zorblax'
+        """
+        from dirigram.lm.lexicons import with_words
+
+        return LanguageModel(with_words(self.parts, words, weight, encoding))

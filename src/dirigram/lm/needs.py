@@ -5,8 +5,8 @@ from dirigram.errors import InputError
 from dirigram.lm.parts import Parts
 
 _WITHOUT_COUNTS = (
-    "it comes from ARPA, mixing, pruning, cut-offs, incomplete counts or a language model as the prior, "
-    "or was saved without counts"
+    "it comes from ARPA, mixing, pruning, a change of words, cut-offs, incomplete counts or "
+    "a language model as the prior, or was saved compact or without counts"
 )
 
 

@@ -8,15 +8,23 @@ from dirigram.checks import whole_number
 from dirigram.errors import InputError
 from dirigram.lm.needs import plain
 from dirigram.lm.parts import Parts
+from dirigram.lm.sizing import fitted, parse_file_size
 from dirigram.tables.prune import prune
 
 
-def pruned(parts: Parts, threshold: float | None, size: int | None, order: int | None) -> Parts:
+def pruned(parts: Parts, threshold: float | None, size: int | str | None, order: int | None) -> Parts:
     """A smaller model that meets every limit that is given.
 
     An n-gram goes if losing it raises perplexity by a fraction below `threshold`, if `size` others are worth more, or
-    if it is longer than `order`. Unigrams always stay, and count towards `size`.
+    if it is longer than `order`. Unigrams always stay, and count towards `size`. A `size` in bytes is that of the
+    compact file, and may cost words.
     """
+    if isinstance(size, str):
+        limit = parse_file_size(size)
+        return fitted(
+            parts if threshold is order is None and not parts.classes else pruned(parts, threshold or 0, None, order),
+            limit,
+        )
     model = plain(Parts(parts.backoff, parts.classes), "pruning")
     if threshold is None and size is None and order is None:
         raise InputError("say how far to prune: a threshold (such as 3e-8), a size in n-grams, or a lower order")

@@ -13,7 +13,7 @@ from dirigram.formats.overwriting import protected
 from dirigram.ids import MAX_ORDER
 from dirigram.lm.building import Design, build
 from dirigram.lm.checks import check_client
-from dirigram.lm.files import FilePath, save_parts, saved_at
+from dirigram.lm.files import FilePath, check_compact, save_parts, saved_at
 from dirigram.lm.model import LanguageModel
 from dirigram.lm.needs import check_exportable
 from dirigram.lm.options import (
@@ -53,6 +53,7 @@ def train(
     eos: bool = True,
     unk: bool = True,
     vocabulary: VocabularySpec = None,
+    lexicon: VocabularySpec = None,
     cutoffs: Sequence[int] | None = None,
     validation: Text | None = None,
     prior: Any = None,
@@ -62,6 +63,7 @@ def train(
     field: str = "text",
     output: FilePath | None = None,
     counts: bool = True,
+    compact: bool = False,
     structure: str | None = None,
     quantize: Quantize = None,
     memory: int | str | None = None,
@@ -82,8 +84,11 @@ def train(
         if flag not in (True, False):
             raise InputError(f"{name} is True or False, not {flag!r:.80}")
     check_client(client)
+    check_compact(compact, output)
     style = style_for(output, structure, quantize)
-    source, validation, vocabulary, tokenizer = protected(output, source, validation, vocabulary, tokenizer)
+    source, validation, vocabulary, lexicon, tokenizer = protected(
+        output, source, validation, vocabulary, lexicon, tokenizer
+    )
     concentrations = None if smoothing == PitmanYor.name else check_concentration(concentration, order, smoothing)
     thresholds = check_cutoffs(cutoffs, order)
     splitter = get_tokenizer(tokenizer, lowercase, split_sentences)
@@ -97,6 +102,10 @@ def train(
     if validation is not None and not (classes or background) and (smoothing not in LEARNED or concentrations):
         raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
     unsampled = {"classes": classes, "a language model as the prior": background, "a cluster": client is not None}
+    listed = check_vocabulary(lexicon, splitter, encoding)
+    if listed is not None and classes:
+        raise InputError("a lexicon does not go with classes; give its words as vocabulary= (--vocabulary)")
+    is_edited = compact or listed is not None
     design = Design(
         tokenizer=splitter,
         order=order,
@@ -109,7 +118,7 @@ def train(
         background=background,
         classes=bool(classes),
         is_open=bool(open_vocabulary) or measure is not None,
-        keep_counts=bool(counts),
+        keep_counts=bool(counts) and not is_edited,
         baseline=check_baseline(smoothing, k, eos, unk),
         sampled=check_sampling(smoothing, order, unsampled, concentration, discount=discount, sweeps=sweeps, seed=seed),
     )
@@ -122,7 +131,7 @@ def train(
         folder = check_destination(output).parent
         if temp_dir is None and (client is not None or "TMPDIR" not in os.environ):
             temp_dir = folder  # /tmp is often memory, and is not shared with workers
-    directly = output is not None and design.is_plain and format_named(output) == DGM
+    directly = output is not None and design.is_plain and format_named(output) == DGM and not is_edited
     pieces = None if from_counts else split_text(source, splitter, encoding=encoding, field=field)
     held_out = None if validation is None else split_text(validation, splitter, encoding=encoding, field=field)
 
@@ -133,6 +142,14 @@ def train(
             words, corpus = read_corpus(pieces, workspace, text_size(source))
         held_out_text = None if held_out is None else read_validation(held_out)
         parts = build(design, words, corpus, held_out_text, output if directly else None)
+    if listed is not None:
+        from dirigram.lm.lexicons import restricted
+
+        parts = restricted(parts, listed, encoding)
+    if compact:
+        from dirigram.lm.compacting import compact_parts
+
+        parts = compact_parts(parts, memory)
     if output is not None and not directly:
         save_parts(parts, output, style=style)
     return LanguageModel(parts if output is None else saved_at(parts, output))

@@ -10,7 +10,7 @@ from dirigram.backoff.updating import check_memory, counts_with, recipe_of
 from dirigram.formats.atomic import editing
 from dirigram.formats.endings import DGM, format_named
 from dirigram.formats.overwriting import protected
-from dirigram.lm.files import FilePath, save_parts, saved_at
+from dirigram.lm.files import FilePath, check_compact, save_parts, saved_at
 from dirigram.lm.needs import check_updatable
 from dirigram.lm.parts import Parts
 from dirigram.shards.corpus import read_corpus
@@ -19,13 +19,16 @@ from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.vocabulary import united
 
 
-def updated(parts: Parts, text: Text, encoding: str, field: str, output: FilePath | None) -> Parts:
+def updated(
+    parts: Parts, text: Text, encoding: str, field: str, output: FilePath | None, compact: bool = False
+) -> Parts:
+    check_compact(compact, output)
     check_updatable(parts)
     check_memory(sum(parts.backoff.table.sizes))
     (text,), recipe = protected(output, text), recipe_of(parts.backoff)
     pieces = split_text(text, parts.tokenizer, encoding=encoding, field=field)
     revision = parts.revision or (replace(parts.file) if parts.file else None)
-    directly = output is not None and format_named(output) == DGM and not (parts.classes or parts.speller)
+    directly = output is not None and format_named(output) == DGM and not (parts.classes or parts.speller or compact)
 
     with open_workspace() as workspace:
         seen, corpus = read_corpus(pieces, workspace, text_size(text))
@@ -57,6 +60,10 @@ def updated(parts: Parts, text: Text, encoding: str, field: str, output: FilePat
             else:
                 classes = updated_classes(classes, backoff, corpus)
     result = Parts(backoff, classes, speller, revision=revision)
+    if compact:
+        from dirigram.lm.compacting import compact_parts
+
+        result = compact_parts(result)
     if output is not None and not directly:
         save_parts(result, output)
     return result if output is None else saved_at(result, output)

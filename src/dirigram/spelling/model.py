@@ -22,6 +22,7 @@ from dirigram.smoothing.rule import Smoothing
 from dirigram.tables.links import locate, parents_of, suffix_links
 from dirigram.tables.merge import union
 from dirigram.tables.soundness import stored_table
+from dirigram.tables.table import Table
 from dirigram.tables.trie import TrieTable
 
 _FIRST = UNK + 1  # the id of the alphabet's first character
@@ -95,7 +96,7 @@ class AnyCharacter(Discrete):
 class Spelling(Discrete):
     """A base measure over words. It is learned from word types, because new words resemble rare ones."""
 
-    def __init__(self, alphabet: Alphabet, table: TrieTable) -> None:
+    def __init__(self, alphabet: Alphabet, table: Table) -> None:
         if table.vocabulary_size != alphabet.size or table.order < 2:
             raise ValueError("a spelling model does not fit its alphabet")
         self.alphabet, self.table = alphabet, table
@@ -145,6 +146,10 @@ class Spelling(Discrete):
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> Self:
+        if "format" in tree["table"]:
+            from dirigram.tables.compact.table import CompactTable
+
+            return cls(Alphabet(tree["alphabet"]), CompactTable.from_tree(tree["table"]))
         return cls(Alphabet(tree["alphabet"]), stored_table(tree["table"]))
 
     def terms(self) -> np.ndarray:
@@ -152,7 +157,7 @@ class Spelling(Discrete):
 
         An n-gram adds its back-off for the next character. If it is listed, it also takes back what backing off gave.
         """
-        table, size = self.table, self.alphabet.size
+        table, size = self.table.listed("tagging"), self.alphabet.size
         terms = table.logp.astype(np.float64)
         parents = parents_of(table.trie, np.arange(size, len(terms)))
         terms[size:] -= terms[suffix_links(table.trie)[size:]] + table.backoff[parents]
@@ -185,7 +190,7 @@ class TagSpellings:
         alphabet = Alphabet.of(everything)
 
         def table(words: Sequence[str], order: int, base: np.ndarray | None) -> TrieTable:
-            return Spelling.train(words or everything, order, _TAG_SMOOTHING, alphabet, base).table
+            return Spelling.train(words or everything, order, _TAG_SMOOTHING, alphabet, base).table.listed("tagging")
 
         shared = table(everything, 2, None)
         base = shared.distribution(shared.empty_state)
@@ -194,7 +199,7 @@ class TagSpellings:
     @cached_property
     def _index(self) -> tuple[TrieTable, _Terms]:
         """The n-grams of all the models, with their terms."""
-        tries, size = [model.table.trie for model in self.models], self.alphabet.size
+        tries, size = [model.table.listed("tagging").trie for model in self.models], self.alphabet.size
         trie = union(tries, [np.arange(size, dtype=np.uint32)] * len(tries), size)
         nodes = np.concatenate([locate(own, trie) for own in tries])
         tags = np.repeat(np.arange(len(tries), dtype=np.uint32), [sum(own.sizes) for own in tries])

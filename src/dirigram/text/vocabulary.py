@@ -125,13 +125,19 @@ class Vocabulary:
         unknown = ids[(self.find(seen) == UNK)[ids]]
         return list(map(seen.words.__getitem__, unknown.tolist()))
 
-    def to_tree(self) -> dict[str, Any]:
-        return {"blob": self.blob, "offsets": self.offsets} | ({"capital_unk": True} if self.capital_unk else {})
+    def to_tree(self, compact: bool = False) -> dict[str, Any]:
+        """A `compact` tree has the words' lengths, in the narrowest type, in place of their offsets."""
+        lengths = np.diff(self.offsets)
+        bounds = (
+            {"lengths": lengths.astype(np.min_scalar_type(lengths.max()))} if compact else {"offsets": self.offsets}
+        )
+        return {"blob": self.blob, **bounds} | ({"capital_unk": True} if self.capital_unk else {})
 
     @classmethod
     def from_tree(cls, tree: Mapping[str, Any]) -> Vocabulary:
         """Rebuild a saved vocabulary, checking all that kernels take on trust."""
-        vocabulary = cls(tree["blob"], tree["offsets"], bool(tree.get("capital_unk")))
+        offsets = np.append(0, tree["lengths"].cumsum(dtype=np.int64)) if "lengths" in tree else tree["offsets"]
+        vocabulary = cls(tree["blob"], offsets, bool(tree.get("capital_unk")))
         if not vocabulary._is_sound():
             raise InputError("the vocabulary is damaged")
         return vocabulary

@@ -100,7 +100,7 @@ class HashedWords(_Strings):
         found[:UNK] = range(UNK)
         return found.take(ids if keep_blank else drop_blank(ids, np.empty(0, np.int64))[0])
 
-    def to_tree(self) -> dict[str, Any]:
+    def to_tree(self, compact: bool = False) -> dict[str, Any]:
         return {}
 
     def __reduce__(self) -> tuple[Any, ...]:
