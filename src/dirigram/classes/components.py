@@ -6,7 +6,7 @@ that the word table would have spread by frequency alone, while trusting its lon
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,16 @@ class Found(NamedTuple):
     lengths: np.ndarray  # [table, token], of the longest listed n-gram
     logs: np.ndarray  # [value, token]
     values: np.ndarray
+
+
+class Context(NamedTuple):
+    """What the gate's weights depend on."""
+
+    backoffs: tuple[Any, Any, Any]  # log10, of the last one, two, and three or more words
+    weights: tuple[Any, Any, Any]  # the same, not in logarithms
+    depths: tuple[Any, Any, Any]  # of the longest listed context in the word table and the first and last class table
+    last_word: int
+    predicted: float  # 0 before BOS, which has no mass, so that the gate skips it
 
 
 class Lexicon(NamedTuple):
@@ -114,6 +124,13 @@ def rough_power(log: np.float32) -> np.float32:
     return power * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
 
 
+@inlined
+def context_of(backoffs: np.ndarray, depths: np.ndarray, last_word: int) -> Context:
+    """From the three sums of back-offs and each table's depth."""
+    weights = rough_power(backoffs[0]), rough_power(backoffs[1]), rough_power(backoffs[2])
+    return Context((backoffs[0], backoffs[1], backoffs[2]), weights, (depths[0], depths[1], depths[-1]), last_word, 1.0)
+
+
 @kernel(no_cpython_wrapper=True, _nrt=False)
 def gather(length: np.ndarray, listed: np.ndarray, backoffs: np.ndarray, logs: np.ndarray) -> None:
     """The word table's values for each token, from its `Trace`."""
@@ -126,39 +143,63 @@ def gather(length: np.ndarray, listed: np.ndarray, backoffs: np.ndarray, logs: n
             logs[_WHOLE_VALUE, token] += backoffs[order, token - 1] * np.float32(order >= length[token] - 1)
 
 
+@inlined
+def describe_context(lexicon: Lexicon, context: Context, inputs: GateInputs, row: int) -> None:
+    """Fill a row of the masses and of the gate's features."""
+    _, mass, rows = inputs
+    to_bigrams = context.predicted * lexicon.interpolated * context.weights[1] * context.weights[2]
+    to_unigrams = to_bigrams * context.weights[0]
+    mass[row, UNIGRAM], mass[row, BIGRAM] = to_unigrams, to_bigrams - to_unigrams
+    mass[row, LONGER], mass[row, UNKNOWN] = context.predicted - to_bigrams, context.predicted * lexicon.open_vocabulary
+    for index in range(len(lexicon.classes)):
+        mass[row, FIRST_CLASS + index] = context.predicted
+
+    sizes = lexicon.context_sizes
+    depth = min(context.depths[0], sizes[0])
+    for order in range(3):
+        rows[row, order] = order * BUCKETS + (depth > order) * max(bucket(1 - 10 * context.backoffs[order]), 1)
+    coarse, fine = min(context.depths[1], sizes[1], 7), min(context.depths[2], sizes[-1], 3)
+    rows[row, 3] = _MATCH_ROWS + (depth > 0) * (4 * coarse + fine)
+    rows[row, 4] = CLASS_ROWS + (lexicon.classes[0, context.last_word] if depth else EOS)
+
+
+@inlined
+def describe_word(
+    lexicon: Lexicon, word: int, length: int, as_bigram: float, as_whole: float, inputs: GateInputs, row: int
+) -> None:
+    """Split a word's probability among the word table's parts, in a row whose context is described.
+
+    `length` is that of its longest listed n-gram, and `as_bigram` its probability after the last word alone.
+    """
+    measure, mass, _ = inputs
+    unigram = mass[row, UNIGRAM] * lexicon.emission[word, -1]
+    bigram = select(length >= 2, (mass[row, UNIGRAM] + mass[row, BIGRAM]) * as_bigram, unigram)
+    whole = select((length >= 3) | (not lexicon.interpolated), mass[row, FIRST_CLASS] * as_whole, bigram)
+    measure[row, UNIGRAM], measure[row, BIGRAM] = unigram, max(bigram - unigram, 0.0)
+    measure[row, LONGER], measure[row, UNKNOWN] = max(whole - bigram, 0.0), mass[row, UNKNOWN] * (word == UNK)
+
+
 @kernel(no_cpython_wrapper=True, _nrt=False)
 def describe(lexicon: Lexicon, found: Found, first: int, stop: int, inputs: GateInputs) -> None:
     """Fill `inputs` for the tokens from `first` to `stop`."""
-    measure, mass, rows = inputs
     words, lengths, logs, values = found
     for row in range(stop - first):
         token = first + row
         prefetch(lexicon.emission, np.int64(words[min(token + _AHEAD, len(words) - 1)]) * len(lengths))
-        word, length, previous = words[token], lengths[0, token], max(token - 1, 0)
-        predicted = np.float64(word != BOS)  # BOS has no mass, so the gate skips it
-
-        to_bigrams = predicted * lexicon.interpolated * values[1, token] * values[2, token]
-        to_unigrams = to_bigrams * values[0, token]
-        unigram = to_unigrams * lexicon.emission[word, -1]
-        bigram = select(length >= 2, to_bigrams * values[_BIGRAM_VALUE, token], unigram)
-        whole = select((length >= 3) | (not lexicon.interpolated), predicted * values[_WHOLE_VALUE, token], bigram)
-        measure[row, UNIGRAM], mass[row, UNIGRAM] = unigram, to_unigrams
-        measure[row, BIGRAM], mass[row, BIGRAM] = max(bigram - unigram, 0.0), to_bigrams - to_unigrams
-        measure[row, LONGER], mass[row, LONGER] = max(whole - bigram, 0.0), predicted - to_bigrams
-        mass[row, UNKNOWN] = predicted * lexicon.open_vocabulary
-        measure[row, UNKNOWN] = mass[row, UNKNOWN] * (word == UNK)
+        word, previous = words[token], max(token - 1, 0)
+        context = Context(
+            (logs[0, token], logs[1, token], logs[2, token]),
+            (values[0, token], values[1, token], values[2, token]),
+            ((token > 0) * np.int64(lengths[0, previous]), lengths[1, previous], lengths[-1, previous]),
+            words[previous],
+            np.float64(word != BOS),
+        )
+        describe_context(lexicon, context, inputs, row)
+        as_bigram, as_whole = values[_BIGRAM_VALUE, token], values[_WHOLE_VALUE, token]
+        describe_word(lexicon, word, lengths[0, token], as_bigram, as_whole, inputs, row)
         for index in range(len(lengths) - 1):
             by_class = values[CLASS_VALUES + index, token] * lexicon.emission[word, index]
-            measure[row, FIRST_CLASS + index], mass[row, FIRST_CLASS + index] = predicted * by_class, predicted
-
-        seen = token > 0 and lexicon.context_sizes[0] > 0
-        depth = seen * min(lengths[0, previous], lexicon.context_sizes[0])  # of the longest listed context
-        for order in range(3):
-            rows[row, order] = order * BUCKETS + (depth > order) * max(bucket(1 - 10 * logs[order, token]), 1)
-        coarse = min(lengths[1, previous], lexicon.context_sizes[1], 7)
-        fine = min(lengths[-1, previous], lexicon.context_sizes[-1], 3)
-        rows[row, 3] = _MATCH_ROWS + seen * (4 * coarse + fine)
-        rows[row, 4] = CLASS_ROWS + (lexicon.classes[0, words[previous]] if seen else EOS)
+            inputs.measure[row, FIRST_CLASS + index] = context.predicted * by_class
 
 
 @inlined

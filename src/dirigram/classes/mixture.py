@@ -1,6 +1,6 @@
 """The mixture of a word table and class tables, as a predictor. `components.py` says what is mixed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -24,7 +24,7 @@ from dirigram.mixtures.gate import BUCKETS, COMPONENTS, Candidates, GateInputs, 
 from dirigram.runtime.jit import entry_point, kernel
 from dirigram.tables.predictor import Predictor, State
 from dirigram.tables.table import _SIGNATURES, ABSENT, ADVANCE, SCORE, TRACE, Table, _step
-from dirigram.tables.trie import frozen
+from dirigram.tables.trie import TrieTable, frozen
 
 _CHUNK = 65_536  # tokens: enough that the top of each table stays cached while it is searched
 _PIECE = 2048  # tokens whose inputs fit the second-level cache
@@ -127,6 +127,25 @@ class ClassMixture(Predictor):
     def distribution(self, state: State) -> np.ndarray:
         return self._candidates(state).probability
 
+    def sample(
+        self, state: State, count: int, random: np.random.Generator, temperature: float, limit: int
+    ) -> Iterator[np.ndarray]:
+        """A power of a mixture is no mixture, so other temperatures than 1 take a pass over the words for each draw."""
+        from dirigram.classes.sampling import Drawer
+
+        tables = [self.table, *self.class_tables]
+        if temperature != 1 or not all(isinstance(table, TrieTable) for table in tables):
+            yield from super().sample(state, count, random, temperature, limit)
+            return
+        self.step(state, BOS)  # which refuses a state from elsewhere
+        ids, states = self._unpacked(state)
+        drawer = self.__dict__.pop("_drawer", None) or Drawer(self.lexicon, tables)  # for one thread at a time
+        for sentences, drawn in drawer.sentences([self.table.state(ids), *states], count, random, limit):
+            count -= drawn
+            yield sentences
+        self._drawer = drawer
+        yield from super().sample(state, count, random, temperature, limit)
+
     def inputs(self, ids: np.ndarray) -> GateInputs:
         """What the gate sees of each token."""
         inputs = GateInputs.blank(len(ids))
@@ -146,13 +165,17 @@ class ClassMixture(Predictor):
         """What `read` would say of every id as the next token after `context`."""
         return self._candidates(self.state(context))
 
+    def _unpacked(self, state: State) -> tuple[list[int], list[State]]:
+        """The last ids, and the state of each class table."""
+        words, *states = (state[start:stop] for start, stop in pairwise(self.lexicon.state_bounds))
+        return [word for word in reversed(words) if word != ABSENT], states
+
     def _candidates(self, state: State) -> Candidates:
         self.step(state, BOS)  # which refuses a state from elsewhere
         inputs, before = GateInputs.blank(1), np.array(state, np.int64)
         describe_step(self.address, before, EOS, before.copy(), inputs)
         share, mass = shares(self.lexicon.gate, inputs), inputs.mass[-1]
-        words, *states = (state[start:stop] for start, stop in pairwise(self.lexicon.state_bounds))
-        ids = [word for word in reversed(words) if word != ABSENT]
+        ids, states = self._unpacked(state)
 
         bigram = self.table.distribution(self.table.state(ids[-1:]))
         probability = self.table.distribution(self.table.state(ids))

@@ -85,6 +85,26 @@ def total_of(lanes: tuple[float, ...]) -> float:
     return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
 
 
+@inlined
+def _weights(gate: np.ndarray, rows: np.ndarray, token: int) -> tuple[float, ...]:
+    weight = load(gate, rows[token, 0])
+    for feature in range(1, FEATURES):
+        weight = times(weight, load(gate, rows[token, feature]))
+    return weight
+
+
+@inlined
+def fill_shares(gate: np.ndarray, inputs: GateInputs, token: int, shares: np.ndarray) -> None:
+    """Set `shares[token]` to what each component's measure is multiplied by in that token's context."""
+    weight = _weights(gate, inputs.rows, token)
+    store(shares, token, times(weight, 1 / _total(times(weight, load(inputs.mass, token)))))
+
+
+@inlined
+def mixed(shares: np.ndarray, inputs: GateInputs, token: int) -> float:
+    return _total(times(load(shares, token), load(inputs.measure, token)))
+
+
 @kernel(_nrt=False)
 def mix(gate: np.ndarray, inputs: GateInputs, rate: float, probability: np.ndarray) -> None:
     """Each token's probability. With a positive `rate`, a token then moves its rows of `gate` one step uphill.
@@ -94,9 +114,7 @@ def mix(gate: np.ndarray, inputs: GateInputs, rate: float, probability: np.ndarr
     """
     measure, mass, rows = inputs
     for token in range(len(probability)):
-        weight = load(gate, rows[token, 0])
-        for feature in range(1, FEATURES):
-            weight = times(weight, load(gate, rows[token, feature]))
+        weight = _weights(gate, rows, token)
         found, offered = times(weight, load(measure, token)), times(weight, load(mass, token))
         found_sum, offered_sum = total_of(found), total_of(offered)
         probability[token] = found_sum / offered_sum if offered_sum > 0 else 1.0

@@ -23,65 +23,65 @@ class Marginals(NamedTuple):
     joint: np.ndarray  # P(they end in this node's parent, and its word comes next)
 
 
+class _Model(NamedTuple):
+    """A table's arrays, by node."""
+
+    word: np.ndarray
+    child: np.ndarray
+    links: np.ndarray
+    logp: np.ndarray
+    backoff: np.ndarray
+    own: np.ndarray
+
+
+class _Carried(NamedTuple):
+    """What the longer contexts add to the contexts of one order, and to their entries."""
+
+    first: int  # the node of the first context
+    reach: np.ndarray  # by context
+    joint: np.ndarray  # by entry; empty where there are no longer contexts
+
+
 def marginals(table: TrieTable, links: np.ndarray, own: np.ndarray) -> Marginals:
     """Start from the unigrams and let the model write on, carrying the probability of every n-gram along."""
     trie, top = table.trie, table.order
     starts = trie.starts.tolist()
-    joint = np.zeros(len(own), np.float32)
+    found = context, joint = Marginals(np.zeros(len(table.backoff), np.float32), np.zeros(len(own), np.float32))
     joint[: starts[1]] = own[: starts[1]]
-    context = np.zeros(len(table.backoff), np.float32)
-    arrays = tuple(map(frozen, (trie.word, trie.child, links, table.logp, table.backoff, own)))
+    model = _Model(*map(frozen, (trie.word, trie.child, links, table.logp, table.backoff, own)))
     for step in progress(range(top + _SETTLING_STEPS if top > 1 else 0), description="weighing contexts"):
         np.multiply(joint[: len(context)], 1 / joint[: starts[1]].sum(dtype=np.float64), out=context)
         context[BOS] = context[EOS]
         reached = min(step + 2, top)
-        extra_reach = np.zeros(starts[reached - 1] - starts[reached - 2])
-        extra_joint = np.zeros(0)
+        carried = _Carried(starts[reached - 2], np.zeros(starts[reached - 1] - starts[reached - 2]), np.zeros(0))
         for order in range(reached, 1, -1):
-            first, last = starts[order - 2], starts[order - 1]
-            shorter_start = starts[order - 3] if order > 2 else 0
-            shorter_reach = np.zeros(max(first - shorter_start, 1))
-            shorter_joint = np.zeros(last - first)
-            sums = extra_reach, extra_joint, shorter_reach, shorter_joint
-            _write_on(*arrays, context, joint, *sums, shorter_start, first, last)
-            extra_reach, extra_joint = shorter_reach, shorter_joint
-        joint[: starts[1]] = np.maximum((1 + extra_reach[0]) * own[: starts[1]] + extra_joint, 0)
-    return Marginals(context, joint)
+            first = starts[order - 3] if order > 2 else 0
+            shorter = _Carried(first, np.zeros(max(carried.first - first, 1)), np.zeros(len(carried.reach)))
+            _write_on(model, found, carried, shorter)
+            carried = shorter
+        joint[: starts[1]] = np.maximum((1 + carried.reach[0]) * own[: starts[1]] + carried.joint, 0)
+    return found
 
 
-@kernel
-def _write_on(
-    word: np.ndarray,
-    child: np.ndarray,
-    links: np.ndarray,
-    logp: np.ndarray,
-    backoff: np.ndarray,
-    own: np.ndarray,
-    context: np.ndarray,
-    joint: np.ndarray,
-    extra_reach: np.ndarray,
-    extra_joint: np.ndarray,
-    shorter_reach: np.ndarray,
-    shorter_joint: np.ndarray,
-    shorter_start: int,
-    first: int,
-    last: int,
-) -> None:
-    """One more word after the contexts `first:last`, which are one whole order.
+@kernel(_nrt=False)
+def _write_on(model: _Model, found: Marginals, carried: _Carried, shorter: _Carried) -> None:
+    """One more word after the contexts of one whole order.
 
     A context's reach is its probability with each history scaled by the back-off weights on the way down to it. Then
-    joint(uw) = reach(u) P(w | u) + the sum of reach(v) own(vw) over the longer contexts v that end in u. The `extra`
-    arrays bring both sums from the order above, and the `shorter` arrays take them to the order below.
+    joint(uw) = reach(u) P(w | u) + the sum of reach(v) own(vw) over the longer contexts v that end in u. `carried`
+    brings both sums from the order above, and `shorter` takes them to the order below.
     """
+    (word, child, links, logp, backoff, own), (context, joint) = model, found
+    first, last = carried.first, carried.first + len(carried.reach)
     for node in range(first, last):
         if word[node] == EOS:
             context[node] = 0  # the sentence is over, and the mass has gone to <s>
-        reach = max(context[node] + extra_reach[node - first], 0.0)
-        prefetch_suffix(shorter_reach, links, node, shorter_start)
-        suffix = np.int64(links[node]) - shorter_start if first else 0
-        shorter_reach[suffix] += reach * power_of_ten(backoff[node]) - context[node]
+        reach = max(context[node] + carried.reach[node - first], 0.0)
+        prefetch_suffix(shorter.reach, links, node, shorter.first)
+        suffix = np.int64(links[node]) - shorter.first if first else 0
+        shorter.reach[suffix] += reach * power_of_ten(backoff[node]) - context[node]
         for ngram in children(child, node):
-            prefetch_suffix(shorter_joint, links, ngram, first)
-            extra = extra_joint[ngram - last] if len(extra_joint) else 0.0
+            prefetch_suffix(shorter.joint, links, ngram, first)
+            extra = carried.joint[ngram - last] if len(carried.joint) else 0.0
             joint[ngram] = max(reach * power_of_ten(logp[ngram]) + extra, 0.0)
-            shorter_joint[np.int64(links[ngram]) - first] += reach * own[ngram] + extra
+            shorter.joint[np.int64(links[ngram]) - first] += reach * own[ngram] + extra

@@ -1,0 +1,180 @@
+"""Random sentences from the class mixture: draw a component by its weight, and then a word from that component."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dirigram.classes.components import (
+    BIGRAM,
+    FIRST_CLASS,
+    UNIGRAM,
+    UNKNOWN,
+    Lexicon,
+    context_of,
+    describe_context,
+    describe_word,
+)
+from dirigram.classes.stepping import listed_depth
+from dirigram.ids import EOS, UNK
+from dirigram.mixtures.gate import COMPONENTS, GateInputs, fill_shares
+from dirigram.runtime.jit import inlined, kernel
+from dirigram.tables.drawing import Sampler, _draw, _pick
+from dirigram.tables.growing import Groups
+from dirigram.tables.normalising import power_of_ten
+from dirigram.tables.predictor import State
+from dirigram.tables.search import advance, view
+from dirigram.tables.table import ABSENT, Table
+
+_IDS_AT_ONCE = 1 << 22
+_PATIENCE = 1 << 24  # refused words in a row; a part that needs more has no mass but for rounding
+
+
+class _Scratch(NamedTuple):
+    inputs: GateInputs
+    shares: np.ndarray  # [1, component]
+    sums: np.ndarray  # running sums, by component or by order
+    places: np.ndarray
+    backoffs: np.ndarray
+    depths: np.ndarray  # [table]
+    states: np.ndarray  # [table, order]; a trie's state is the nodes of its contexts
+    spare: np.ndarray  # two more states
+
+
+class Drawer:
+    """The running sums of a mixture whose tables are tries. They grow as contexts are visited."""
+
+    def __init__(self, lexicon: Lexicon, tables: Sequence[Table]) -> None:
+        self._lexicon = lexicon
+        self._samplers = tuple(Sampler.of(1.0, sum(table.sizes), table.order) for table in tables)
+        self._members = tuple(
+            _with_running_sums(Groups.of(classes, emission, table.vocabulary_size))
+            for classes, emission, table in zip(lexicon.classes, lexicon.emission.T, tables[1:], strict=False)
+        )
+
+    def sentences(
+        self, states: Sequence[State], count: int, random: np.random.Generator, limit: int
+    ) -> Iterator[tuple[np.ndarray, int]]:
+        """Batches of ids, with the number of sentences in each. They stop early if a table defeats this method."""
+        width = max(map(len, states))
+        start = np.array([state + (ABSENT,) * (width - len(state)) for state in states], np.int64)
+        scratch = _Scratch(
+            GateInputs.blank(1),
+            np.zeros((1, COMPONENTS)),
+            np.zeros(width + COMPONENTS),
+            np.zeros(width + 1, np.int64),
+            np.zeros(3, np.float32),
+            np.zeros(len(start), np.int64),
+            start.copy(),
+            np.zeros((2, width), np.int64),
+        )
+        while count:
+            size = min(max(1, _IDS_AT_ONCE // (limit + 1)), count)
+            out = np.empty(size * (limit + 1), np.uint32)
+            used = _draw_sentences(self._lexicon, self._samplers, self._members, scratch, start, random, limit, out)
+            if used < 0:
+                return
+            count -= size
+            yield out[:used], size
+
+
+def _with_running_sums(members: Groups) -> Groups:
+    return members._replace(share=np.concatenate([*map(np.cumsum, np.split(members.share, members.bounds[1:]))]))
+
+
+@inlined
+def _draw_component(lexicon: Lexicon, scratch: _Scratch, uniform: float) -> int:
+    states, depths, backoffs = scratch.states, scratch.depths, scratch.backoffs
+    for table in range(len(states)):
+        depths[table] = listed_depth(states[table], lexicon.context_sizes[table])
+    backoffs[0] = backoffs[1] = backoffs[2] = 0
+    for order in range(depths[0]):
+        backoffs[min(order, 2)] += view(lexicon.addresses[0]).backoff[states[0, order]]
+    describe_context(lexicon, context_of(backoffs, depths, states[0, 0]), scratch.inputs, 0)
+    fill_shares(lexicon.gate, scratch.inputs, 0, scratch.shares)
+    total = 0.0
+    for component in range(COMPONENTS):
+        total += max(scratch.shares[0, component] * scratch.inputs.mass[0, component], 0.0)
+        scratch.sums[component] = total
+    return _pick(scratch.sums, 0, COMPONENTS, uniform)
+
+
+@inlined
+def _falls_in_part(lexicon: Lexicon, scratch: _Scratch, part: int, word: int, uniform: float) -> bool:
+    """Whether a word that was drawn from a part of the word table and the shorter parts came from that part."""
+    address, shortened, unused = lexicon.addresses[0], scratch.spare[0], scratch.spare[1]
+    for order in range(len(shortened)):
+        shortened[order] = ABSENT if order else scratch.states[0, 0]
+    as_bigram, length = advance(address, shortened, word, unused)
+    as_whole = as_bigram
+    if part > BIGRAM:
+        as_whole, length = advance(address, scratch.states[0], word, unused)
+    describe_word(lexicon, word, length, power_of_ten(as_bigram), power_of_ten(as_whole), scratch.inputs, 0)
+    total = 0.0
+    for shorter in range(part + 1):
+        total += scratch.inputs.measure[0, shorter]
+    return uniform * total < scratch.inputs.measure[0, part]
+
+
+@kernel(no_cpython_wrapper=True, _nrt=False)
+def _draw_word(
+    lexicon: Lexicon,
+    samplers: tuple[Sampler, ...],
+    members: tuple[Groups, ...],
+    scratch: _Scratch,
+    random: np.random.Generator,
+) -> Any:
+    """A part of the word table is drawn from by rejection. That takes long only for a part that is seldom chosen."""
+    component = _draw_component(lexicon, scratch, random.random())
+    if component == UNKNOWN:
+        return UNK
+    table = max(component - UNKNOWN, 0)
+    depth = scratch.depths[table] if component > BIGRAM else min(component, scratch.depths[0])
+    contexts = scratch.states[table, :depth]
+    for _ in range(_PATIENCE):
+        drawn = _draw(view(lexicon.addresses[table]), samplers[table], contexts, scratch.sums, scratch.places, random)
+        if drawn < 0 or component == UNIGRAM:
+            return drawn
+        if component >= FIRST_CLASS:
+            of_table = members[table - 1]
+            first, stop = of_table.bounds[drawn], of_table.bounds[drawn + 1]
+            if stop > first:  # a class may have no words
+                return np.int64(of_table.word[first + _pick(of_table.share, first, stop - first, random.random())])
+        elif _falls_in_part(lexicon, scratch, component, drawn, random.random()):
+            return drawn
+    return -1
+
+
+@kernel(_nrt=False)
+def _draw_sentences(
+    lexicon: Lexicon,
+    samplers: tuple[Sampler, ...],
+    members: tuple[Groups, ...],
+    scratch: _Scratch,
+    start: np.ndarray,
+    random: np.random.Generator,
+    limit: int,
+    out: np.ndarray,
+) -> int:
+    """As many sentences as `out` has room for at their longest. Returns the number of ids, or -1 if a draw failed."""
+    states, following, used = scratch.states, scratch.spare[0], 0
+    for _ in range(len(out) // (limit + 1)):
+        for table in range(len(start)):
+            for order in range(start.shape[1]):
+                states[table, order] = start[table, order]
+        for _ in range(limit):
+            word = _draw_word(lexicon, samplers, members, scratch, random)
+            if word < 0:
+                return -1
+            if word == EOS:
+                break
+            out[used] = word
+            used += 1
+            for table in range(len(states)):
+                token = np.int64(lexicon.classes[table - 1, word]) if table else word
+                advance(lexicon.addresses[table], states[table], token, following)
+                for order in range(lexicon.context_sizes[table]):
+                    states[table, order] = following[order]
+        out[used] = EOS
+        used += 1
+    return used
