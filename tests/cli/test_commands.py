@@ -67,8 +67,17 @@ def test_mix_prune_convert(cli, model, lm):
     same_scores("tuned.dgm", dg.mix(models, tune=extra))
 
 
+@pytest.mark.parametrize("options", [[], ["--open-vocabulary"]])
+def test_distilling(cli, sample_text, options):
+    cli("train", sample_text, "--classes", *options, "--order", 3, "-o", "m.dgm")
+    assert "--distil" in cli("convert", "m.dgm", "-o", "m.arpa", status=1)
+    cli("convert", "m.dgm", "--distil", "--size", 900, "-o", "m.arpa")
+    assert sum(dg.load("m.arpa").info()["ngrams"]) == 900
+    assert "--distil" in cli("convert", "m.dgm", "--size", 900, "-o", "m.arpa", status=1)
+    assert "not both" in cli("convert", "m.dgm", "--distil", "--backoff", "-o", "m.arpa", status=1)
+
+
 def test_the_back_off_part_of_a_class_model(cli, sample_text):
-    assert "ARPA" in cli("train", sample_text, "--classes", "-o", "m.arpa", status=1)
     cli("train", sample_text, "--classes", "--order", 3, "-o", "m.dgm")
     assert "--backoff" in cli("convert", "m.dgm", "-o", "m.arpa", status=1)
     cli("convert", "m.dgm", "--backoff", "-o", "m.arpa")

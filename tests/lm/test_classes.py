@@ -177,11 +177,9 @@ def test_threads_do_not_change_the_file(lines, tmp_path, monkeypatch):
     assert (tmp_path / "many.dgm").read_bytes() == (tmp_path / "one.dgm").read_bytes()
 
 
-def test_arpa_is_refused_with_the_way_to_the_backoff_part(model, lines, tmp_path):
+def test_arpa_is_refused_with_the_way_to_the_backoff_part(model, tmp_path):
     with pytest.raises(dg.InputError, match=r"lm\.backoff"):
         model.save(tmp_path / "model.arpa")
-    with pytest.raises(dg.InputError, match=r"lm\.backoff"):
-        dg.train(lines, classes=True, output=tmp_path / "model.arpa")
     assert not list(tmp_path.iterdir())
 
 

@@ -25,7 +25,7 @@ def test_a_job_works_or_names_the_part_of_the_model_that_it_takes(job, lm, tmp_p
     try:
         JOBS[job](lm, tmp_path)
     except dg.InputError as refusal:
-        JOBS[job](getattr(lm, re.search(r"lm\.(\w+)", str(refusal))[1]), tmp_path)
+        JOBS[job](eval(re.search(r"lm(\.(?!save)\w+(\(\))?)+", str(refusal))[0]), tmp_path)
 
 
 def test_a_model_without_counts_serves_as_the_prior_that_its_refusal_names(lm):

@@ -20,12 +20,17 @@ _NGRAM_BYTES = 80  # the most that is held for each listed n-gram
 def distil(mixture: ClassMixture, size: int, order: int, threshold: float = 0.0) -> TrieTable:
     """At most `size` n-grams of at most `order` words, less those whose loss raises perplexity by under `threshold`."""
     table = _listed(mixture, size, order, math.log1p(threshold))
-    # Pruning judges an n-gram against its suffix, which refitting changes. Where it changes much, it pays to look again.
+    # Pruning judges an n-gram against its suffix, which refitting changes. After much change, it pays to look again.
     for stage in _STAGES:
         wanted = mixture.vocabulary_size + int(stage * (size - mixture.vocabulary_size))
         if 4 * wanted < sum(mixture.table.sizes):
             table = prune(table, threshold / stage**2, wanted, order)
     return prune(table, threshold, size, order)
+
+
+def enlarged(mixture: ClassMixture) -> TrieTable:
+    """All the word table's n-grams, and the unseen ones that `distil` chooses from at the default size."""
+    return Lister(mixture).table(_LEAST_GAIN / sum(mixture.table.sizes), mixture.order)
 
 
 def _listed(mixture: ClassMixture, size: int, order: int, pruned_gain: float) -> TrieTable:

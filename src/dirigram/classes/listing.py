@@ -5,8 +5,8 @@ probability p(w | u). A new n-gram is listed if its suffix is, and if its expect
 
     gain(uw) = P(u) · divergence(p(w | u), what backing off from u would give w)
 
-P(u) follows by the chain rule. Here u is all that is known of the history, not all that the class tables would match, so
-their lower orders are moved towards their marginals, and the gate is told that they match further back.
+P(u) follows by the chain rule. Here u is all that is known of the history, not all that the class tables would match,
+so their lower orders are moved towards their marginals, and the gate is told that they match further back.
 """
 
 from collections.abc import Iterator
@@ -92,7 +92,7 @@ class Lister:
         backoffs, depths = np.zeros((len(words), 3), np.float32), np.zeros((len(words), len(matches)), np.uint8)
         level = _Level(words, probability, words, weight, matches[0].logp, backoffs, depths, matches)
         if lexicon.open_vocabulary:  # the word table's <unk> is far rarer than the mixture's
-            probability[UNK] += self._contexts(level, slice(None), 0)[1][0, UNKNOWN]
+            probability[UNK] += self._contexts(level, slice(1), 0)[1][0, UNKNOWN]
             weight[UNK] = probability[UNK]
         return self._as_contexts(level, 1)
 

@@ -94,6 +94,7 @@ def classes_and_open_vocabularies(folder: Path) -> None:
     for classes, is_open in (True, False), (False, True), (True, True):
         for lm in _and_loaded(dg.train(_text(), classes=classes, open_vocabulary=is_open), folder):
             _query(lm)
+            lm.distilled()
 
 
 @job

@@ -8,6 +8,7 @@ import click
 from dirigram.cli import options
 from dirigram.cli.output import note, note_written
 from dirigram.errors import InputError
+from dirigram.formats.endings import DGM, format_named
 
 order_option = click.option("--order", type=int, metavar="N", help="Drop the n-grams that are longer.")
 
@@ -31,6 +32,8 @@ def _with_tokenizer(model: Any, name: str) -> Any:
 @options.output_option()
 @order_option
 @click.option("--backoff", is_flag=True, help="Keep only the back-off part, which ARPA can hold.")
+@click.option("--distil", is_flag=True, help="Turn classes into n-grams, which ARPA can hold.")
+@click.option("--size", type=int, metavar="N", help="The n-grams to distil into [as many as the back-off part has].")
 @click.option(
     "--vocabulary", metavar="N|FILE", callback=options.number_or_file, help="Keep N words, or only those in FILE."
 )
@@ -54,7 +57,15 @@ def convert(
     """Write a model in another format, at a lower order, or with fewer words."""
     from dirigram.lm.loading import load_language_model
 
+    distil, size = saving.pop("distil"), saving.pop("size")
+    if distil and backoff:
+        raise InputError("give --distil or --backoff, not both")
+    if size is not None and not distil:
+        raise InputError("--size goes with --distil; `dirigram prune` makes any model smaller")
     loaded: Any = load_language_model(model, encoding)
+    if distil:
+        loaded = loaded if format_named(output) == DGM else loaded.closed
+        loaded = loaded.distilled(size) if order is None else loaded.pruned(size=size, order=order)
     if backoff:
         loaded = loaded.backoff
     if tokenizer is not None:

@@ -41,7 +41,7 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @click.option("--tokenizer", metavar="NAME", help="whitespace, words, chars or a subword model's file [whitespace].")
 @options.lowercase_option
 @options.split_sentences_option
-@click.option("--classes", is_flag=True, help="Learn word classes and mix them in. Not for ARPA.")
+@click.option("--classes", is_flag=True, help="Learn word classes and mix them in; distilled for ARPA or KenLM.")
 @click.option("--open-vocabulary", is_flag=True, help="Give every spelling a probability. Not for ARPA.")
 @click.option("--prior", metavar="MODEL", help="A background model to draw on where the text is thin.")
 @click.option("--prior-frequencies", metavar="FILE", help="As the prior, lines of a word and its count.")

@@ -11,8 +11,8 @@ from dirigram.backoff.model import Backoff
 from dirigram.checks import in_order
 from dirigram.errors import InputError
 from dirigram.lm.checks import common_tokenizer
+from dirigram.lm.distilling import one_table
 from dirigram.lm.model import LanguageModel
-from dirigram.lm.needs import plain
 from dirigram.lm.options import read_validation
 from dirigram.lm.parts import Parts
 from dirigram.text.reading import Text, split_text
@@ -47,7 +47,7 @@ def _checked(models: Any) -> list[Backoff]:
     for model in models:
         if not isinstance(model, LanguageModel):
             raise InputError(f"mixing needs a language model, such as dirigram.load gives, not {model!r:.80}")
-    return [plain(model.parts, "mixing") for model in models]
+    return [one_table(model.parts, "mixing") for model in models]
 
 
 def _checked_weights(weights: Any, count: int) -> np.ndarray:

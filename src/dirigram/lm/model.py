@@ -117,6 +117,27 @@ class LanguageModel(Scoring, Predicting, Paths):
 
         return LanguageModel(updated(self.parts, text, encoding, field, output, compact=compact))
 
+    def distilled(self, size: int | None = None) -> LanguageModel:
+        """A model without classes that comes as close as it can to this one, for ARPA and KenLM files.
+
+        Its n-grams are chosen, unseen ones included, and their numbers fitted, from this model alone.
+
+        Args:
+            size: The most n-grams that it may have; by default as many as `backoff` has. More keep more of the gain.
+
+        Returns:
+            A back-off model. An open vocabulary stays open, and a model without classes is only pruned to `size`.
+
+        Example:
+            >>> import dirigram as dg
+            >>> lm = dg.train(["on Monday we sail", "on Friday we row", "by Monday they row"], 3, classes=True)
+            >>> lm.distilled(size=25).info()["kind"]
+            'back-off'
+        """
+        if not self.parts.classes:
+            return self if size is None else self.pruned(size=size)
+        return self.pruned(size=sum(self.parts.backoff.table.sizes) if size is None else size)
+
     def pruned(
         self, threshold: float | None = None, size: int | str | None = None, order: int | None = None
     ) -> LanguageModel:

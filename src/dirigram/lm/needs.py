@@ -12,15 +12,17 @@ _WITHOUT_COUNTS = (
 
 def check_exportable(file_format: str, has_classes: bool, is_open: bool) -> None:
     """Other programs' files hold one table and no more."""
-    if has_classes:
+    if has_classes and not is_open:
         raise InputError(
-            f"{file_format} cannot hold a model with classes; save it as .dgm. For its back-off part alone, use "
-            "lm.backoff.save(path), or `dirigram convert --backoff`, or train without classes"
+            f"{file_format} cannot hold a model with classes; save it as .dgm. For a back-off model that keeps much "
+            "of their gain, use lm.distilled().save(path), or `dirigram convert --distil`; for one without them, "
+            "lm.backoff.save(path), or `dirigram convert --backoff`"
         )
     if is_open:
+        call, option = ("closed.distilled()", "distil") if has_classes else ("closed", "backoff")
         raise InputError(
             f"{file_format} cannot hold an open vocabulary; save it as .dgm. For the model in which <unk> stands for "
-            "all new words, use lm.closed.save(path), or `dirigram convert --backoff`"
+            f"all new words, use lm.{call}.save(path), or `dirigram convert --{option}`"
         )
 
 

@@ -16,10 +16,10 @@ from dirigram.distributions.categorical import Categorical
 from dirigram.errors import InputError
 from dirigram.ids import BOS
 from dirigram.lm.checks import common_tokenizer
+from dirigram.lm.distilling import one_table
 from dirigram.lm.files import FilePath
 from dirigram.lm.loading import load_language_model
 from dirigram.lm.model import LanguageModel
-from dirigram.lm.needs import plain
 from dirigram.text.files import read_lines
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
@@ -45,7 +45,7 @@ def check_prior(prior: Any, tokenizer: Tokenizer, conflicts: Mapping[str, bool],
     if isinstance(prior, LanguageModel):
         for option in filter(conflicts.get, conflicts):
             raise InputError(f"{option}= (--{option}) cannot be combined with a language model as the prior")
-        background = plain(prior.parts, "a prior")
+        background = one_table(prior.parts, "a prior")
         return Prior(common_tokenizer([background], tokenizer if named else None), background=background)
     if isinstance(prior, Categorical) and prior.labels and prior.p.ndim == 1:
         prior = dict(zip(prior.labels, prior.p.tolist(), strict=True))

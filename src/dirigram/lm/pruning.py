@@ -6,7 +6,7 @@ from numbers import Real
 from dirigram.backoff.model import Backoff
 from dirigram.checks import whole_number
 from dirigram.errors import InputError
-from dirigram.lm.needs import plain
+from dirigram.lm.distilling import checked_size, distilled
 from dirigram.lm.parts import Parts
 from dirigram.lm.sizing import fitted, parse_file_size
 from dirigram.tables.prune import prune
@@ -25,16 +25,14 @@ def pruned(parts: Parts, threshold: float | None, size: int | str | None, order:
             parts if threshold is order is None and not parts.classes else pruned(parts, threshold or 0, None, order),
             limit,
         )
-    model = plain(Parts(parts.backoff, parts.classes), "pruning")
+    model = parts.backoff
     if threshold is None and size is None and order is None:
         raise InputError("say how far to prune: a threshold (such as 3e-8), a size in n-grams, or a lower order")
     if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold < math.inf):
         raise InputError(f"the threshold must be a finite number, 0 or more, such as 3e-8, not {threshold!r}")
-    if isinstance(size, float) and size.is_integer():
-        size = int(size)  # 1e6
-    size = sum(model.table.sizes) if size is None else whole_number("the size", size, 1)
-    if size < len(model.words):
-        raise InputError(f"the size cannot be {size:,}: the model's {len(model.words):,} unigrams always stay")
+    size = None if size is None else checked_size(size, parts)
     order = model.table.order if order is None else whole_number("the lowered order", order, 1, model.table.order)
-    table = prune(model.table.listed("pruning"), float(threshold or 0), size, order)
+    if parts.classes:
+        return distilled(parts, size, order, float(threshold or 0))
+    table = prune(model.table.listed("pruning"), float(threshold or 0), size or sum(model.table.sizes), order)
     return Parts(Backoff(model.words, model.tokenizer, table), speller=parts.speller)

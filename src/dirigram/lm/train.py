@@ -127,7 +127,7 @@ def train(
     if from_counts and (classes or background):
         raise InputError("classes and a language model as the prior need the text itself, not its counts")
     if output is not None:
-        _check_output(design, output)
+        _check_output(design, output, memory)
         folder = check_destination(output).parent
         if temp_dir is None and (client is not None or "TMPDIR" not in os.environ):
             temp_dir = folder  # /tmp is often memory, and is not shared with workers
@@ -142,6 +142,10 @@ def train(
             words, corpus = read_corpus(pieces, workspace, text_size(source))
         held_out_text = None if held_out is None else read_validation(held_out)
         parts = build(design, words, corpus, held_out_text, output if directly else None)
+    if output is not None and parts.classes and format_named(output) != DGM:
+        from dirigram.lm.distilling import distilled_for
+
+        parts = distilled_for(format_named(output), parts)
     if listed is not None:
         from dirigram.lm.lexicons import restricted
 
@@ -155,10 +159,15 @@ def train(
     return LanguageModel(parts if output is None else saved_at(parts, output))
 
 
-def _check_output(design: Design, output: FilePath) -> None:
+def _check_output(design: Design, output: FilePath, memory: int | str | None) -> None:
     """Refuse, before training, what the file could not hold."""
     if format_named(output) != DGM:
-        check_exportable(format_named(output), design.classes, design.is_open)
+        check_exportable(format_named(output), design.classes and design.is_open, design.is_open)
+        if design.classes and memory is not None:
+            raise InputError(
+                f"classes are distilled for {format_named(output)}, which cannot keep to memory= (--memory); "
+                "train to .dgm, and use lm.distilled().save(path), or `dirigram convert --distil`"
+            )
     if design.measure is not None:
         from dirigram.spelling.speller import saved_name
 
