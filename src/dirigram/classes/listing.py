@@ -22,11 +22,11 @@ from dirigram.mixtures.gate import COMPONENTS, GateInputs, fill_shares, mixed
 from dirigram.runtime.jit import kernel
 from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
-from dirigram.tables.growing import Groups, Matches, Proposer, divergence, entry_keys, towards_marginals
-from dirigram.tables.links import find_children, no_node, suffix_links
+from dirigram.tables.growing import Entries, Groups, Matches, Proposer, divergence, entry_keys, towards_marginals
+from dirigram.tables.links import suffix_links
 from dirigram.tables.logarithms import LN10, log10
 from dirigram.tables.normalising import normalised
-from dirigram.tables.rows import pack, trie_from_families, unpack
+from dirigram.tables.rows import pack, trie_from_families
 from dirigram.tables.trie import Trie, TrieTable
 
 _MARGINAL_WEIGHT = 0.7
@@ -114,8 +114,8 @@ class Lister:
         _describe_contexts(self._lexicon, words, level.backoffs[span], depths, inputs, shares)
         return inputs, shares
 
-    def _candidates(self, level: _Level, span: slice, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The position in the span and the word of each. `scaled` is each component's weight, in thresholds."""
+    def _candidates(self, level: _Level, span: slice, scaled: np.ndarray) -> np.ndarray:
+        """The packed position in the span and the word of each. `scaled` is each component's weight, in thresholds."""
         found = [entry_keys(self._tables[0], level.matches[0].node[span])]
         for index, proposer in enumerate(self._proposers):
             found.append(proposer.keys(level.matches[1 + index].node[span], scaled[:, FIRST_CLASS + index].copy()))
@@ -124,38 +124,30 @@ class Lister:
         keys = np.concatenate(found)
         keys.sort()
         keys = np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
-        return unpack(keys[keys.astype(np.uint32) != BOS])
+        return keys[keys.astype(np.uint32) != BOS]
 
     def _extended(self, trie: Trie, level: _Level, threshold: float, span: slice) -> tuple[np.ndarray, _Level]:
         """The entries of a span of the contexts in `level`, which is the top order of `trie`, and how many each has."""
         order, weight = trie.order, level.weight[span]
         inputs, shares = self._contexts(level, span, order)
-        parents, words = self._candidates(level, span, shares * (weight / threshold)[:, None])
-        suffixes = words
-        if order > 1:
-            suffixes = find_children(trie, level.suffix[span].take(parents) + trie.starts[order - 2], words)
-            closed = np.flatnonzero(suffixes != no_node(trie))
-            parents, words = parents.take(closed), words.take(closed)
-            suffixes = suffixes.take(closed) - suffixes.dtype.type(trie.starts[order - 1])
+        keys = self._candidates(level, span, shares * (weight / threshold)[:, None])
+        entries = Entries.with_suffixes(trie, level.suffix[span], keys)
+        sources = zip(level.matches, self._tables, self._ids, strict=True)
+        matches = [shorter.longer(table, span, entries, ids) for shorter, table, ids in sources]
 
-        matches = [
-            each.longer(table, parents + span.start, suffixes, ids.take(words))
-            for each, table, ids in zip(level.matches, self._tables, self._ids, strict=True)
-        ]
-        as_bigram = level.as_bigram.take(suffixes) if order > 1 else matches[0].logp
+        as_bigram = level.as_bigram.take(entries.suffix) if order > 1 else matches[0].logp
         values = np.exp(np.stack([as_bigram, *(each.logp for each in matches)]) * np.float32(LN10))
-        probability, keep = np.empty(len(words), np.float32), matches[0].listed(self._tables[0])
-        _mix_entries(self._lexicon, inputs, shares, parents, words, values, probability)
-        if not keep.all():
-            keep |= _gains(weight, parents, probability, level.probability.take(suffixes)) > threshold
+        probability = np.empty(len(entries.word), np.float32)
+        _mix_entries(self._lexicon, inputs, shares, entries.parent, entries.word, values, probability)
+        gains = _gains(weight, entries.parent, probability, level.probability.take(entries.suffix))
+        seen = matches[0].listed(self._tables[0])
+        kept = np.flatnonzero((gains > threshold) | seen)
 
-        kept = np.flatnonzero(keep)
-        parents, words, probability = parents.take(kept), words.take(kept), probability.take(kept)
+        (parents, words, suffixes), probability = entries.take(kept), probability.take(kept)
         families = np.bincount(parents, minlength=len(weight)).astype(np.uint32)
         if order + 1 == self._order:
-            return families, _Level(words, probability, *np.empty((5, 0)), [])  # type: ignore[call-arg]
-        suffixes = suffixes.take(kept)
-        entries = _Level(
+            return families, _Level._make([words, probability, *np.empty((5, 0)), []])
+        longer = _Level(
             words,
             probability,
             suffixes,
@@ -163,9 +155,9 @@ class Lister:
             as_bigram.take(kept),
             level.backoffs.take(suffixes, axis=0),
             level.depths.take(suffixes, axis=0),
-            [Matches(each.node.take(kept), each.logp.take(kept)) for each in matches],
+            [each.take(kept) for each in matches],
         )
-        return families, self._as_contexts(entries, order + 1)
+        return families, self._as_contexts(longer, order + 1)
 
 
 def _spans(weight: np.ndarray, threshold: float) -> Iterator[slice]:

@@ -97,12 +97,12 @@ def _weights(gate: np.ndarray, rows: np.ndarray, token: int) -> tuple[float, ...
 def fill_shares(gate: np.ndarray, inputs: GateInputs, token: int, shares: np.ndarray) -> None:
     """Set `shares[token]` to what each component's measure is multiplied by in that token's context."""
     weight = _weights(gate, inputs.rows, token)
-    store(shares, token, times(weight, 1 / total(times(weight, load(inputs.mass, token)))))
+    store(shares, token, times(weight, 1 / total_of(times(weight, load(inputs.mass, token)))))
 
 
 @inlined
 def mixed(shares: np.ndarray, inputs: GateInputs, token: int) -> float:
-    return total(times(load(shares, token), load(inputs.measure, token)))
+    return total_of(times(load(shares, token), load(inputs.measure, token)))
 
 
 @kernel(_nrt=False)

@@ -8,12 +8,34 @@ from dirigram.runtime.jit import kernel, prefetch
 from dirigram.tables.links import find_children, no_node, parents_of_span, suffix_links
 from dirigram.tables.logarithms import linear, log10
 from dirigram.tables.marginals import marginals
-from dirigram.tables.merge import _child_keys, _fill_scores
+from dirigram.tables.merge import _child_keys
 from dirigram.tables.normalising import AHEAD, children, normalised, with_own_probabilities
-from dirigram.tables.trie import TrieTable, frozen
+from dirigram.tables.rows import unpack
+from dirigram.tables.trie import Trie, TrieTable, frozen
 
 _LEAST_MASS = 1e-25  # below this, a context's marginals are rounding errors
 _FIRST_ROOM = 1 << 18  # proposals
+
+
+class Entries(NamedTuple):
+    """N-grams that extend a span of contexts."""
+
+    parent: np.ndarray  # the position of the prefix in the span
+    word: np.ndarray
+    suffix: np.ndarray  # its position among all the contexts of that order
+
+    @classmethod
+    def with_suffixes(cls, trie: Trie, context_suffixes: np.ndarray, keys: np.ndarray) -> Self:
+        """Those of some packed entries whose suffixes are in the top order of the trie, as their contexts are."""
+        parents, words = unpack(keys)
+        if trie.order == 1:
+            return cls(parents, words, words)
+        suffixes = find_children(trie, context_suffixes.take(parents) + trie.starts[-3], words)
+        entries = cls(parents, words, suffixes - suffixes.dtype.type(trie.starts[-2]))
+        return entries.take(np.flatnonzero(suffixes != no_node(trie)))
+
+    def take(self, positions: np.ndarray) -> Self:
+        return self._make(column.take(positions) for column in self)
 
 
 class Matches(NamedTuple):
@@ -31,13 +53,15 @@ class Matches(NamedTuple):
         listed = self.node < len(table.backoff)
         return listed, table.backoff.take(self.node * listed) * listed if listed.any() else np.zeros_like(self.logp)
 
-    def longer(self, table: TrieTable, parents: np.ndarray, suffixes: np.ndarray, ids: np.ndarray) -> "Matches":
-        """For n-grams of one more id, whose prefixes and suffixes are given by their positions among these."""
-        contexts = self.node.take(parents)
-        nodes, logp = find_children(table.trie, contexts, ids), np.empty(len(ids), np.float32)
-        no_shares = np.zeros(table.vocabulary_size, np.float32)
-        _fill_scores(table.logp, table.backoff, no_shares, self.logp, contexts, nodes, suffixes, ids, logp)
-        return Matches(nodes, logp)
+    def longer(self, table: TrieTable, span: slice, entries: Entries, ids: np.ndarray) -> "Matches":
+        """For some entries of a span of these n-grams. `ids` maps words to the table's ids."""
+        contexts = Matches(self.node[span], self.logp[span])
+        nodes = find_children(table.trie, contexts.node.take(entries.parent), ids.take(entries.word))
+        backed_off = contexts.as_contexts(table)[1].take(entries.parent) + self.logp.take(entries.suffix)
+        return Matches(nodes, np.where(nodes < len(table.logp), table.logp.take(nodes, mode="clip"), backed_off))
+
+    def take(self, positions: np.ndarray) -> Self:
+        return self._make(column.take(positions) for column in self)
 
     def listed(self, table: TrieTable) -> np.ndarray:
         return self.node != no_node(table.trie)
