@@ -22,8 +22,16 @@ from dirigram.mixtures.gate import COMPONENTS, GateInputs, fill_shares, mixed
 from dirigram.runtime.jit import kernel
 from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
-from dirigram.tables.growing import Entries, Groups, Matches, Proposer, divergence, entry_keys, towards_marginals
-from dirigram.tables.links import suffix_links
+from dirigram.tables.growing import (
+    Entries,
+    Groups,
+    Matches,
+    Proposer,
+    divergence,
+    entry_keys,
+    joined_links,
+    towards_marginals,
+)
 from dirigram.tables.logarithms import LN10, log10
 from dirigram.tables.normalising import normalised
 from dirigram.tables.rows import pack, trie_from_families
@@ -37,7 +45,7 @@ _LEAST_ROOM = 1e-6
 
 
 class _Level(NamedTuple):
-    """The n-grams of one order. Those of the top order are never contexts, and have only the first two columns."""
+    """The n-grams of one order. Those of the top order are never contexts, and have only the first three columns."""
 
     word: np.ndarray
     probability: np.ndarray  # the mixture's, of the last word
@@ -71,6 +79,7 @@ class Lister:
         """With the unseen n-grams of up to `longest_new` words that gain more than `threshold` nats for each token."""
         level, size = self._unigrams(), len(self._frequencies)
         words, sizes, logp = list[np.ndarray](), list[np.ndarray](), [log10(level.probability)]
+        suffixes = [level.suffix]
         for order in progress(range(2, self._order + 1), description="choosing n-grams"):
             least = threshold if order <= longest_new else np.inf
             extend = partial(self._extended, trie_from_families(size, words, sizes), level, least)
@@ -81,8 +90,9 @@ class Lister:
             words.append(level.word)
             sizes.append(np.concatenate(families))
             logp.append(log10(level.probability))
+            suffixes.append(level.suffix)
         trie = trie_from_families(size, words, sizes)
-        return normalised(trie, np.concatenate(logp), suffix_links(trie))
+        return normalised(trie, np.concatenate(logp), joined_links(trie, suffixes))
 
     def _unigrams(self) -> _Level:
         lexicon, words = self._lexicon, self._ids[0]
@@ -146,7 +156,7 @@ class Lister:
         (parents, words, suffixes), probability = entries.take(kept), probability.take(kept)
         families = np.bincount(parents, minlength=len(weight)).astype(np.uint32)
         if order + 1 == self._order:
-            return families, _Level._make([words, probability, *np.empty((5, 0)), []])
+            return families, _Level._make([words, probability, suffixes, *np.empty((4, 0)), []])
         longer = _Level(
             words,
             probability,

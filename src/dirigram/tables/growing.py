@@ -1,5 +1,6 @@
 """Growing a new trie an order at a time, and keeping track of what other tables say about its n-grams."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -35,7 +36,7 @@ class Entries(NamedTuple):
         return entries.take(np.flatnonzero(suffixes != no_node(trie)))
 
     def take(self, positions: np.ndarray) -> Self:
-        return self._make(column.take(positions) for column in self)
+        return type(self)(*(column.take(positions) for column in self))
 
 
 class Matches(NamedTuple):
@@ -61,7 +62,7 @@ class Matches(NamedTuple):
         return Matches(nodes, np.where(nodes < len(table.logp), table.logp.take(nodes, mode="clip"), backed_off))
 
     def take(self, positions: np.ndarray) -> Self:
-        return self._make(column.take(positions) for column in self)
+        return type(self)(*(column.take(positions) for column in self))
 
     def listed(self, table: TrieTable) -> np.ndarray:
         return self.node != no_node(table.trie)
@@ -78,6 +79,14 @@ class Groups(NamedTuple):
     def of(cls, ids: np.ndarray, shares: np.ndarray, id_count: int) -> Self:
         word = np.lexsort((-shares, ids))
         return cls(np.searchsorted(ids[word], np.arange(id_count + 1)), word.astype(np.uint32), shares[word])
+
+
+def joined_links(trie: Trie, suffixes: Sequence[np.ndarray]) -> np.ndarray:
+    """What `suffix_links` would find, from each order's positions of suffixes in the order below."""
+    links = np.concatenate(suffixes, dtype=trie.child.dtype, casting="unsafe")
+    for order in range(3, trie.order + 1):
+        links[trie.level(order)] += links.dtype.type(trie.starts[order - 2])
+    return links
 
 
 def towards_marginals(table: TrieTable, weight: float) -> tuple[TrieTable, np.ndarray]:
