@@ -135,7 +135,7 @@ def test_other_fields_come_back_whatever_they_hold(cli, model):
     record = {"text": '脊 👩‍🎨 \x1b[1m "q" \\', "half": "\ud800", "n": None, "perplexity": 1}
     found = json.loads(cli("score", model, write("a b.jsonl", [json.dumps(record)]), "--words"))
     assert [word for word, _ in found.pop("surprisals")] == [*record["text"].split(), "</s>"]
-    assert found | {"perplexity": 1} == record
+    assert {name: found[name] for name in record} | {"perplexity": 1} == record
 
 
 def test_predict(cli, model, lm):

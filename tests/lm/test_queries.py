@@ -82,7 +82,7 @@ def test_evaluate_counts_tokens_and_leaves_unknown_words_out(lm):
     assert result.perplexity_known == pytest.approx(10 ** -np.mean([score for score, _, oov in scores if not oov]))
 
 
-@pytest.mark.parametrize("line", ["Mary sees okapis .", "", " \t", "Mary\nsees", "<s> Mary </s>", "a <s> b", "Mary"])
+@pytest.mark.parametrize("line", ["Mary sees okapis .", "", " \t", "Mary\rsees", "<s> Mary </s>", "a <s> b", "Mary"])
 @pytest.mark.parametrize(("bos", "eos"), [(True, True), (True, False), (False, True), (False, False)])
 def test_a_string_scores_as_its_tokens_do(lm, line, bos, eos):
     assert list(lm.full_scores(line, bos, eos)) == list(lm.full_scores(line.split(), bos, eos))

@@ -193,7 +193,7 @@ def test_bad_records_are_named(tmp_path, record, message):
 def test_sentences_and_paths_mix(tmp_path):
     path = write(tmp_path / "a.txt", b"file\n")
     text = ["a\nb", ["c", "d"], path, path, np.array([1, 2]), (np.int32(3), "e"), b"f", []]
-    assert read(iter(text)) == (["a b", "c d", "file", "file", "1 2", "3 e", "f", ""], [0, 2, 3, 4])
+    assert read(iter(text)) == (["a", "b", "c d", "file", "file", "1 2", "3 e", "f", ""], [0, 3, 4, 5])
     assert [piece.source for piece in split_text(text, WHITESPACE)] == [0, 1, 2, 3]
     assert (text_size([path, path]), text_size(text)) == (10, None)
 
@@ -222,7 +222,7 @@ def test_token_lists_are_not_tokenised_again():
         ([__file__], "Path"),
         (7, "not int"),
         ([1, 2], "not int"),
-        ([{"text": "a"}], "not dict"),
+        ([{"text": "a"}], "columns are 'text'"),
         ([None], "not NoneType"),
         ([["New York"]], "whitespace"),
         ([["a\tb"]], "whitespace"),

@@ -18,13 +18,16 @@ def _save(model: Any, output: str, **saving: Any) -> None:
     note_written(model, output)
 
 
-def _with_tokenizer(model: Any, name: str) -> Any:
+def _with_tokenizer(model: Any, name: str | None, lowercase: bool, split_sentences: bool) -> Any:
     from dirigram.lm.model import LanguageModel
     from dirigram.lm.needs import plain
     from dirigram.lm.parts import Parts
-    from dirigram.text.tokenizers import get_tokenizer
+    from dirigram.text.tokenizers import get_tokenizer, verbatim_tokenizer
 
-    return LanguageModel(Parts(replace(plain(model.parts, "--tokenizer"), tokenizer=get_tokenizer(name))))
+    backoff = plain(model.parts, "--tokenizer")
+    has_curly = name == "words" and "’".encode() in backoff.words.blob.tobytes()  # those words must stay in reach
+    spec = verbatim_tokenizer(name) if has_curly else name or backoff.tokenizer
+    return LanguageModel(Parts(replace(backoff, tokenizer=get_tokenizer(spec, lowercase, split_sentences))))
 
 
 @click.command()
@@ -38,6 +41,8 @@ def _with_tokenizer(model: Any, name: str) -> Any:
     "--vocabulary", metavar="N|FILE", callback=options.number_or_file, help="Keep N words, or only those in FILE."
 )
 @click.option("--tokenizer", metavar="NAME", help="Give an ARPA model the tokenizer that its text was split with.")
+@options.lowercase_option
+@options.split_sentences_option
 @click.option("--encoding", default="utf-8", metavar="NAME", help="That of an ARPA model and of a vocabulary [utf-8].")
 @options.counts_option
 @options.compact_option
@@ -51,6 +56,8 @@ def convert(
     backoff: bool,
     vocabulary: int | str | None,
     tokenizer: str | None,
+    lowercase: bool,
+    split_sentences: bool,
     encoding: str,
     **saving: Any,
 ) -> None:
@@ -68,8 +75,8 @@ def convert(
         loaded = loaded.distilled(size) if order is None else loaded.pruned(size=size, order=order)
     if backoff:
         loaded = loaded.backoff
-    if tokenizer is not None:
-        loaded = _with_tokenizer(loaded, tokenizer)
+    if tokenizer is not None or lowercase or split_sentences:
+        loaded = _with_tokenizer(loaded, tokenizer, lowercase, split_sentences)
     if vocabulary is not None:
         loaded = loaded.restricted(vocabulary, encoding=encoding)
     _save(loaded if order in (None, loaded.order) else loaded.pruned(order=order), output, **saving)

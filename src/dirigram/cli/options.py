@@ -59,9 +59,9 @@ class ListCommand(click.Command):
         return super().parse_args(ctx, joined)
 
 
-def typed_text(context: click.Context, parameter: click.Parameter, value: str) -> str:
+def typed_text(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     """Reads an argument as UTF-8 where the locale could not decode it."""
-    return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    return value and value.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
 def number_or_file(context: click.Context, parameter: click.Parameter, value: str | None) -> int | str | None:
@@ -146,8 +146,15 @@ verify_option = negative_flag("verify", "Open a .dgm file without checking it fo
 counts_option = negative_flag("counts", "A smaller .dgm file, without updates or intervals.")
 encoding_option = click.option("--encoding", default="utf-8", metavar="NAME", help="The text's encoding [utf-8].")
 field_option = click.option(
-    "--field", default="text", metavar="NAME", callback=typed_text, help="The text's field in JSON Lines [text]."
+    "--field", metavar="NAME", callback=typed_text, help="The column that holds the text [in JSON Lines, text]."
 )
+rows_output_option = click.option(
+    "-o", "--output", default="-", metavar="FILE", help="A .jsonl, .csv, .tsv or .parquet file [standard output]."
+)
+rows_format_option = click.option(
+    "--to", "format", type=click.Choice(["jsonl", "csv", "tsv", "parquet"]), help="The format of rows [by -o or TEXT]."
+)
+skip_bad_option = click.option("--skip-bad", is_flag=True, help="Mark and count bad records, and go on.")
 lowercase_option = click.option("--lowercase", is_flag=True, help="Put all text in lower case, now and in queries.")
 split_sentences_option = click.option(
     "--split-sentences", is_flag=True, help="Cut each line into sentences, now and in queries."

@@ -6,7 +6,7 @@ import click
 
 from dirigram.cli import options
 from dirigram.cli.cluster import connected, scheduler_option
-from dirigram.cli.output import write
+from dirigram.formats.overwriting import check_not_input
 
 
 @click.command()
@@ -16,29 +16,31 @@ from dirigram.cli.output import write
 @click.option("--words", is_flag=True, help="Write each token and its surprisal in bits.")
 @options.adapt_option
 @options.json_option
+@options.rows_output_option
+@options.rows_format_option
+@options.skip_bad_option
 @click.option(
     "--output-field",
     default="perplexity",
     metavar="NAME",
     callback=options.typed_text,
-    help="The field added to records [perplexity].",
+    help="The name of the perplexity's field [perplexity].",
 )
 @scheduler_option
 @options.encoding_option
 @options.field_option
 @options.threads_option
-def score(
-    model: str, verify: bool, words: bool, as_json: bool, output_field: str, scheduler: str | None, **settings: Any
-) -> None:
-    """The log10 probability of each line.
+def score(model: str, verify: bool, scheduler: str | None, **settings: Any) -> None:
+    """The log10 probability of each line, or the perplexity of each row of a table.
 
-    One line is written for each line read, as soon as it is read. A JSON Lines record is written back with its
-    document's perplexity added. Without TEXT, standard input is read.
+    One line is written for each line read, as soon as it is read. A row of JSON Lines, CSV, TSV, Parquet or a workbook
+    is written back with its document's scores added. Without TEXT, standard input is read.
     """
-    from dirigram.cli.scored_text import Layout, scored_text
-    from dirigram.lm.loading import load_language_model
+    from dirigram.lm.files import load_parts
 
-    loaded = load_language_model(model, verify=verify).parts
+    check_not_input(settings["output"], [model])
+    loaded = load_parts(model, verify=verify)
+    from dirigram.cli.scored_text import write_scores  # only now, so that the file is checked during the slow imports
+
     with connected(scheduler) as client:
-        for lines in scored_text(loaded, Layout(words, as_json, output_field), client=client, **settings):
-            write(lines)
+        write_scores(loaded, client=client, **settings)

@@ -12,14 +12,14 @@ from dirigram.ids import BOS, EOS, UNK
 from dirigram.lm import user_files
 from dirigram.lm.completer import Request
 from dirigram.lm.distributing import model_map
-from dirigram.lm.evaluation import Totals, sentence_batches, sentence_sums, totals
+from dirigram.lm.evaluation import Totals, document_sums, sentence_batches, sentence_sums, totals
 from dirigram.lm.files import FilePath
 from dirigram.lm.memory import Memory, Prepared, spelling_of, trained_tokens, with_spelling
 from dirigram.lm.parts import Parts
 from dirigram.mixtures.adapted import AdaptedPredictor
 from dirigram.runtime.threads import parallel_map
 from dirigram.text.reading import Block, Piece, Text, drop_blank, split_text
-from dirigram.text.sentences import Sentence, document_bytes, sentence_bytes, token_string
+from dirigram.text.sentences import Sentence, document_bytes, token_string
 
 _PIECE_BYTES = 1 << 18
 
@@ -120,14 +120,14 @@ class Adapter:
         """
         self._check_finished()
         scores = [np.empty(0)]
-        for prepared, blank in parallel_map(self._prepare_sentences, sentence_batches(sentences)):
-            scores.append(np.full(len(blank), self.parts.step(self.parts.opening, "</s>")[0] if blank.any() else 0.0))
-            if blank.all():
-                continue
-            scores[-1][~blank] = sentence_sums(prepared.tokens.word, self._observe_sentences(prepared))
+        for prepared, blank, ids, firsts in parallel_map(self._prepare_sentences, sentence_batches(sentences)):
+            sums = np.full(len(blank), self.parts.step(self.parts.opening, "</s>")[0] if blank.any() else 0.0)
+            if not blank.all():
+                sums[~blank] = sentence_sums(prepared.tokens.word, self._observe_sentences(prepared))
+            scores.append(document_sums(ids, sums, firsts))
         return np.concatenate(scores)
 
-    def learn(self, text: Text, *, encoding: str = "utf-8", field: str = "text") -> None:
+    def learn(self, text: Text, *, encoding: str = "utf-8", field: str | None = None) -> None:
         """Feed a whole text, such as a message that was sent or a file of earlier ones.
 
         Args:
@@ -213,9 +213,14 @@ class Adapter:
         ids[unknown] = list(map(self._memory.new_words.id, words))
         return ids, unknown, words
 
-    def _prepare_sentences(self, sentences: list[Sentence]) -> tuple[Prepared, np.ndarray]:
-        """The sentences that have words, and the mask of the others."""
-        data = sentence_bytes(sentences, self.parts.tokenizer)
+    def _prepare_sentences(self, sentences: list[Sentence]) -> tuple[Prepared, np.ndarray, np.ndarray, np.ndarray]:
+        """The sentences that have words, the mask of the others, the ids of all, and the first of each string."""
+        data, firsts = document_bytes(sentences, self.parts.tokenizer)
         ids = self.parts.words.encode(data, keep_blank=True)
         blank = ids[np.flatnonzero(ids == BOS) + 1] == EOS
-        return _prepare(self.parts, drop_blank(ids, np.empty(0, np.int64))[0], data, self._learns_words), blank
+        return (
+            _prepare(self.parts, drop_blank(ids, np.empty(0, np.int64))[0], data, self._learns_words),
+            blank,
+            ids,
+            firsts,
+        )

@@ -63,7 +63,7 @@ class Counts:
         lowercase: bool = False,
         split_sentences: bool = False,
         encoding: str = "utf-8",
-        field: str = "text",
+        field: str | None = None,
         memory: Memory = None,
         temp_dir: FilePath | None = None,
     ) -> "Counts":

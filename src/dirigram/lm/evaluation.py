@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.ids import BOS, UNK
+from dirigram.ids import BOS, EOS, UNK
 from dirigram.runtime.jit import kernel
 from dirigram.text.sentences import Sentence
 
@@ -67,6 +67,23 @@ def sentence_batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
         raise InputError("a batch is many sentences; use score for one, and evaluate for a file")
     rest = iter(sentences)
     return iter(lambda: list(islice(rest, _BATCH)), [])
+
+
+def counted_sentences(ids: np.ndarray, starts: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """Which sentences belong to their document's score. Blank lines do not, but an empty document is one sentence.
+
+    `starts` holds the position of each sentence, and `firsts` the sentence at which each document starts.
+    """
+    counted = ids[starts + 1] != EOS
+    counted[firsts] |= ~np.logical_or.reduceat(counted, firsts)
+    return counted
+
+
+def document_sums(ids: np.ndarray, sums: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """From the total of each sentence to that of each document."""
+    if len(firsts) == len(sums):
+        return sums
+    return np.add.reduceat(np.where(counted_sentences(ids, np.flatnonzero(ids == BOS), firsts), sums, 0.0), firsts)
 
 
 def sentence_sums(ids: np.ndarray, logp: np.ndarray) -> np.ndarray:

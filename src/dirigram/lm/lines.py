@@ -22,7 +22,7 @@ NO_BOS, NO_EOS, PERPLEXITY, REFUSE = 1, 2, 4, 8  # options, as bits
 
 def bind(query: Any, parts: Parts, otherwise: Any) -> Callable[[bytes, int], Any]:
     """One of these kernels for a model, which takes a sentence's bytes and the options."""
-    if parts.classes or parts.speller or not parts.words.address:
+    if parts.classes or parts.speller or parts.tokenizer.split_sentences or not parts.words.address:
         return lambda line, options: otherwise
     direct = partial(entry_point(query, 0, 0, b"", 0), parts.words.address, parts.backoff.table.bound(SCORE))
     if type(parts.tokenizer) is Tokenizer:

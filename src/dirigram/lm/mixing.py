@@ -26,7 +26,7 @@ def mix(
     tune: Text | None = None,
     *,
     encoding: str = "utf-8",
-    field: str = "text",
+    field: str | None = None,
 ) -> LanguageModel:
     """Interpolate models with the given `weights`, with those that suit the text `tune`, or else equally."""
     backoffs = _checked(models)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dirigram.errors import InputError
 from dirigram.formats.kenlm.style import Quantize, style_for
 from dirigram.ids import UNK
+from dirigram.lm.distributing import travelling
 from dirigram.lm.files import FilePath, check_compact, save_parts
 from dirigram.lm.parts import Parts
 from dirigram.lm.paths import Paths
@@ -37,7 +38,7 @@ class LanguageModel(Scoring, Predicting, Paths):
         return f"<dirigram {self.parts.kind} model of order {self.order} with {len(self.words) - 1:,} words>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LanguageModel, (self.parts,)
+        return LanguageModel, (travelling(self.parts),)
 
     def __contains__(self, word: str) -> bool:
         return self.parts.id(word) != UNK
@@ -108,7 +109,7 @@ class LanguageModel(Scoring, Predicting, Paths):
         text: Text,
         *,
         encoding: str = "utf-8",
-        field: str = "text",
+        field: str | None = None,
         output: FilePath | None = None,
         compact: bool = False,
     ) -> LanguageModel:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -15,9 +15,9 @@ from dirigram.formats.atomic import Revision
 from dirigram.formats.container import ModelTree
 from dirigram.ids import BOS, NEVER, UNK
 from dirigram.tables.predictor import Predictor, State
-from dirigram.text.sentences import Sentence, decoded, sentence_tokens, token_string
+from dirigram.text.sentences import Sentence, decoded, last_sentence, sentence_tokens, token_string
 from dirigram.text.tokenizers import Tokenizer, utf8
-from dirigram.text.vocabulary import Vocabulary
+from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary
 
 if TYPE_CHECKING:  # a plain model starts sooner without them
     from dirigram.classes.model import Classes
@@ -116,7 +116,8 @@ class Parts:
 
     def context_tokens(self, context: Sentence) -> list[str]:
         if isinstance(context, str | bytes):
-            return self.tokenizer.split_context(decoded(context))
+            earlier, sentence = last_sentence(decoded(context), self.tokenizer)
+            return ["<s>"] * earlier + self.tokenizer.split_context(sentence)
         return list(sentence_tokens(context, self.tokenizer))
 
     def context_ids(self, context: Sentence, bos: bool) -> list[int]:
@@ -131,10 +132,28 @@ class Parts:
     def state(self, context: Sentence, bos: bool) -> State:
         return self.predictor.state(self.context_ids(context, bos))
 
+    def word_tokens(self, word: str, context: Sentence) -> list[str]:
+        """What `prob` predicts: the word itself if it is in the vocabulary, and else the tokens of that text."""
+        if not isinstance(word, str) or word in SPECIAL_WORDS or self.id(word) != UNK:
+            return [token_string(word, self.tokenizer)]
+        first, *others = [
+            one for line in word.split("\n") for one in self.tokenizer.sentences(line) if one.strip()
+        ] or [""]
+        follows = self.tokenizer != Tokenizer() and self.context_tokens(context)[-1:] not in ([], ["<s>"])
+        tokens = self.tokenizer.split_following(first) if follows else self.tokenizer.split(first)
+        for sentence in others:
+            tokens += ["</s>", "<s>", *self.tokenizer.split(sentence)]
+        return tokens or [token_string(word, self.tokenizer)]
+
     def prob(self, word: str, context: Sentence, bos: bool) -> float:
-        word = token_string(word, self.tokenizer)
-        logp = self.step(self.state(context, bos), word)[0]
-        return 0.0 if word == "<s>" or (logp <= NEVER and not self.speller) else 10**logp
+        context = list(context) if isinstance(context, Iterator) else context  # it is read twice
+        tokens, state, total = self.word_tokens(word, context), self.state(context, bos), 0.0
+        for token in tokens:
+            logp, state = (0.0, self.opening) if token == "<s>" else self.step(state, token)
+            if logp <= NEVER and not self.speller:
+                return 0.0
+            total += logp
+        return 0.0 if tokens == ["<s>"] else 10**total
 
     def distribution(self, context: Sentence, bos: bool) -> np.ndarray:
         """For each id but BOS, scaled to sum to 1 exactly."""

@@ -39,7 +39,10 @@ class Predicting:
         return self.parts.step(state, word)
 
     def prob(self, word: str, context: Sentence = "", bos: bool = True) -> float:
-        """P(word | context). The context is the start of a sentence unless `bos` is false."""
+        """P(word | context). The context is the start of a sentence unless `bos` is false.
+
+        A string that is not in the vocabulary is tokenised, and gets the probability of its tokens one after another.
+        """
         return self.parts.prob(word, context, bos)
 
     def distribution(self, context: Sentence = "", bos: bool = True) -> np.ndarray:

@@ -7,16 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirigram.ids import UNK
+from dirigram.ids import BOS, EOS, UNK
 from dirigram.lm import lines
 from dirigram.lm.checks import check_ends
 from dirigram.lm.distributing import model_map
-from dirigram.lm.evaluation import Evaluation, Totals, perplexity_of, sentence_batches, sentence_sums, summarise, totals
+from dirigram.lm.evaluation import (
+    Evaluation,
+    Totals,
+    document_sums,
+    perplexity_of,
+    sentence_batches,
+    sentence_sums,
+    summarise,
+    totals,
+)
 from dirigram.lm.parts import Parts
 from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
+from dirigram.text.files import FilePath
 from dirigram.text.reading import Piece, Text, split_text, text_size
-from dirigram.text.sentences import Sentence, sentence_bytes, sentence_spans
+from dirigram.text.sentences import Sentence, document_bytes, sentence_spans
 
 if TYPE_CHECKING:
     from dirigram.lm.adaptation import Adapter
@@ -47,16 +57,21 @@ class Scoring:
         return lines.bind(lines.tokens, self.parts, [])
 
     def _sentence(self, sentence: Sentence, bos: bool, eos: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The ids, scores and n-gram lengths of a sentence's tokens. A written `<s>` or `</s>` counts as asked for."""
+        """The ids, scores and n-gram lengths of a document's tokens. A written `<s>` or `</s>` counts as asked for."""
         check_ends(bos, eos)
-        data = sentence_bytes([sentence], self.parts.tokenizer)
+        data = document_bytes([sentence], self.parts.tokenizer)[0]
         bos, eos = bos or data.split()[:1] == [b"<s>"], eos or data.split()[-1:] == [b"</s>"]
-        ids = self.parts.words.encode(data, keep_blank=True)[int(not bos) : None if eos else -1]
+        ids = self.parts.words.encode(data)
+        ids = (ids if len(ids) else np.array([BOS, EOS], np.uint32))[int(not bos) : None if eos else -1]
         logp, length = self.parts.score(ids, data)
-        return ids[int(bos) :], logp[int(bos) :], length[int(bos) :]
+        scored = ids != BOS
+        return ids[scored], logp[scored], length[scored]
 
     def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
-        """The log10 probability of a sentence, by default with its start as context and its end included."""
+        """The log10 probability of a sentence, by default with its start as context and its end included.
+
+        A string with line breaks is a document, whose score is the sum of those of its sentences.
+        """
         try:
             options = 0 if bos is eos is True else lines.options(sentence, bos, eos)
             total = self._line_total(sentence.encode(), options)  # type: ignore[union-attr]
@@ -76,7 +91,7 @@ class Scoring:
         return zip(logp.tolist(), length.tolist(), (ids == UNK).tolist(), strict=True)
 
     def perplexity(self, sentence: Sentence) -> float:
-        """The perplexity of one sentence, whose end counts as a token."""
+        """The perplexity of one sentence or document. The end of each sentence counts as a token."""
         try:
             if (value := self._line_total(sentence.encode(), lines.PERPLEXITY)) == value:  # type: ignore[union-attr]
                 return value
@@ -86,9 +101,9 @@ class Scoring:
         return perplexity_of(sum(logp.tolist()), len(logp))
 
     def _score_sentences(self, sentences: list[Sentence]) -> np.ndarray:
-        data = sentence_bytes(sentences, self.parts.tokenizer)
+        data, firsts = document_bytes(sentences, self.parts.tokenizer)
         ids = self.parts.words.encode(data, keep_blank=True)
-        return sentence_sums(ids, self.parts.score(ids, data)[0])
+        return document_sums(ids, sentence_sums(ids, self.parts.score(ids, data)[0]), firsts)
 
     def score_batch(self, sentences: Iterable[Sentence], adapt: bool = False) -> np.ndarray:
         """The `score` of each sentence, on all cores. With `adapt`, they are read in order as one document."""
@@ -97,7 +112,7 @@ class Scoring:
         return np.concatenate([np.empty(0), *parallel_map(self._score_sentences, sentence_batches(sentences))])
 
     def evaluate(
-        self, text: Text, adapt: bool = False, *, encoding: str = "utf-8", field: str = "text", client: Any = None
+        self, text: Text, adapt: bool = False, *, encoding: str = "utf-8", field: str | None = None, client: Any = None
     ) -> Evaluation:
         """The perplexity of a text, with and without its unknown words. `client` shares the work on a Dask cluster."""
         tokenizer = self.parts.tokenizer
@@ -114,6 +129,45 @@ class Scoring:
                 sums.append(piece_sums)
                 bar.update(size)
         return summarise(sums)
+
+    def score_documents(
+        self,
+        texts: Text,
+        *,
+        field: str | None = None,
+        adapt: bool = False,
+        skip_bad: bool = False,
+        output: FilePath | None = None,
+        output_field: str = "perplexity",
+        encoding: str = "utf-8",
+        client: Any = None,
+    ) -> dict[str, Any] | None:
+        """Score each document of a collection, as for filtering a corpus by perplexity.
+
+        Args:
+            texts: strings, dicts, a table or files. Each string, row or line of plain text is a document.
+            field: the column that holds the text. Dots lead into nested fields. For JSON Lines the default is "text".
+            adapt: learn from each document while scoring it.
+            skip_bad: give a bad row no scores and the cause in a column "error", and go on.
+            output: a .jsonl, .csv, .tsv or .parquet file to write the rows to as they are scored.
+            output_field: the name of the perplexity's column. Any other name also starts those of the other scores.
+            encoding: that of text files.
+            client: a Dask client to share the work.
+
+        Returns:
+            A dict of columns: the fields of the input, and "perplexity", "log10_probability", "tokens" (words and
+            sentence ends) and "oov" (unknown words). With `output`, None.
+
+        Example:
+            >>> import dirigram as dg
+            >>> table = dg.train(["a b", "b a"]).score_documents(["a b\\nb a", "a x"])
+            >>> table["tokens"].tolist(), table["oov"].tolist()
+            ([6, 3], [0, 1])
+        """
+        from dirigram.lm.documents import Naming, score_documents
+
+        naming = Naming(field, output_field, skip_bad)
+        return score_documents(self.parts, texts, naming, encoding, adapt, output, client)
 
     def tokenize(self, text: str) -> list[tuple[str, int, int]]:
         """The tokens that the model makes of a text, and where each came from.

@@ -60,7 +60,7 @@ def train(
     classes: bool = False,
     open_vocabulary: bool = False,
     encoding: str = "utf-8",
-    field: str = "text",
+    field: str | None = None,
     output: FilePath | None = None,
     counts: bool = True,
     compact: bool = False,

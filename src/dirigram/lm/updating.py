@@ -20,7 +20,7 @@ from dirigram.text.vocabulary import united
 
 
 def updated(
-    parts: Parts, text: Text, encoding: str, field: str, output: FilePath | None, compact: bool = False
+    parts: Parts, text: Text, encoding: str, field: str | None, output: FilePath | None, compact: bool = False
 ) -> Parts:
     check_compact(compact, output)
     check_updatable(parts)

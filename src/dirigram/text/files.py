@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from itertools import chain
 from typing import NamedTuple
@@ -88,11 +88,19 @@ def _count_lines(data: bytes) -> int:
     return count_byte(data, "\n")
 
 
-def _not_in_encoding(name: str, line: int, byte: int, encoding: str) -> InputError:
-    return InputError(
-        f"{name}, line {line}: the byte 0x{byte:02x} is not {encoding} text; "
-        "name the file's encoding with --encoding (encoding= in Python), such as latin-1 or utf-16"
+class UndecodableError(InputError):
+    """A line is not in the file's encoding."""
+
+
+def _bad_byte(byte: int, encoding: str) -> str:
+    return (
+        f"the byte 0x{byte:02x} is not {encoding} text; "
+        "name the file's encoding with --encoding (encoding= in Python), such as cp1252, latin-1 or utf-16"
     )
+
+
+def _not_in_encoding(name: str, line: int, byte: int, encoding: str) -> InputError:
+    return UndecodableError(f"{name}, line {line}: {_bad_byte(byte, encoding)}")
 
 
 class ByteRange(NamedTuple):
@@ -171,6 +179,19 @@ def clean_lines(chunk: Chunk) -> bytes:
         if marked:  # files joined with cat have one at the start of each
             data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
     return data if data.endswith(b"\n") or not data else data + b"\n"
+
+
+def lenient_lines(chunk: Chunk) -> tuple[list[str], dict[int, str]]:
+    """The lines of `clean_lines`, and what is wrong with each that is not UTF-8. Those are decoded as far as can be."""
+    with suppress(UndecodableError):
+        return clean_lines(chunk).decode().split("\n")[:-1], {}
+    lines, faults = with_newlines(chunk.load()).removesuffix(b"\n").split(b"\n"), {}
+    for number, line in enumerate(lines):
+        try:
+            line.decode()
+        except UnicodeDecodeError as error:
+            faults[number] = _bad_byte(line[error.start], "UTF-8")
+    return [line.decode("utf-8-sig", "backslashreplace") for line in lines], faults
 
 
 def byte_ranges(path: FilePath, size: int) -> Iterator[ByteRange]:

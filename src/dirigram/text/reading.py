@@ -5,9 +5,11 @@ from __future__ import annotations
 import codecs
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from functools import partial
+from itertools import chain, groupby, islice, starmap
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,24 +18,26 @@ from dirigram.errors import InputError
 from dirigram.ids import BOS
 from dirigram.text.files import (
     CHUNK_BYTES,
-    Chunk,
     FilePath,
+    UndecodableError,
     check_readable,
     clean_lines,
+    count_byte,
     is_plain,
-    locate,
-    read_chunks,
     read_lines,
     with_newlines,
 )
-from dirigram.text.records import Records, holds_records, locate_record, parse_records, record_sentences
-from dirigram.text.sentences import Sentence, sentence_bytes
+from dirigram.text.frames import frame_rows
+from dirigram.text.records import dict_rows
+from dirigram.text.rows import Columns, Part, Rows, numbered
+from dirigram.text.sentences import Sentence, document_bytes, sentence_bytes
 from dirigram.text.signatures import HEAD_BYTES, refuse_structured_text
-from dirigram.text.tokenizers import Tokenizer
+from dirigram.text.sources import Lines, Reading, binary_kind, file_parts
+from dirigram.text.tokenizer import Tokenizer
 
 __all__ = ["Block", "Piece", "Text", "drop_blank", "read_lines", "sentence_bytes", "split_text", "text_size"]
 
-Text = FilePath | Iterable[Sentence | os.PathLike[str]]
+Text = FilePath | Iterable[Sentence | os.PathLike[str] | Mapping[str, Any]]  # or a table
 
 MAX_TOKEN_BYTES = 64 << 10
 
@@ -81,22 +85,52 @@ def _block(data: bytes, documents: Sequence[int] | np.ndarray, where: Callable[[
     return Block(data, np.array(documents, np.int64))
 
 
+class Batch(NamedTuple):
+    """Tokenised rows or lines. `firsts` holds the sentence at which each starts."""
+
+    block: Block
+    firsts: np.ndarray
+    rows: Rows | None  # None for lines that are all sound, unless rows were asked for
+    is_plain: bool  # whether these are lines of one document, and not a document each
+    size: int
+    error: InputError | None = None  # of the bad row before which the batch was cut off
+
+
+def read_batch(part: Part, tokenizer: Tokenizer, skip_bad: bool = False, as_rows: bool = False) -> Batch:
+    """With `as_rows`, each line of a plain file is a row and a document."""
+    documents = None
+    if isinstance(part, Lines) and not as_rows:
+        documents = np.zeros(int(part.chunk.is_first), np.int64)
+        if not tokenizer.split_sentences:
+            with suppress(UndecodableError):
+                data = tokenizer.separate(clean_lines(part.chunk))
+                return Batch(Block(data, documents), np.arange(count_byte(data, "\n")), None, True, part.size)
+    (rows, data, firsts), error = part.load().tokenised(tokenizer), None
+    if rows.faults and not skip_bad:
+        rows, error = rows.until_fault()
+        data, firsts = document_bytes(rows.texts, tokenizer)
+    block = Block(data, firsts if documents is None else documents)
+    return Batch(block, firsts, rows, documents is not None, part.size, error)
+
+
 @dataclass(frozen=True)
-class FilePiece:
-    """Lines of a text file, which is one document."""
+class PartPiece:
+    """Lines of a text file, which is one document, or rows of a table, each of which is one."""
 
     source: int
-    chunk: Chunk
+    part: Part
     tokenizer: Tokenizer
     scored: bool
 
     @property
     def size(self) -> int:
-        return self.chunk.size
+        return self.part.size
 
     def read(self) -> Block:
-        data = self.tokenizer.separate(clean_lines(self.chunk))
-        return _block(data, [0] * self.chunk.is_first, self.locate, self.scored)
+        batch = read_batch(self.part, self.tokenizer)
+        if batch.error:
+            raise batch.error
+        return _block(batch.block.data, batch.block.documents, self.locate, self.scored)
 
     def lines(self) -> list[str]:
         """The tokenised sentences, blank ones included."""
@@ -104,38 +138,8 @@ class FilePiece:
 
     def locate(self, sentence: int) -> str:
         """The file and line number, for a message, of a sentence of the piece, counted from 0."""
-        return locate(self.chunk, sentence)
-
-
-@dataclass(frozen=True)
-class RecordPiece(FilePiece):
-    """Lines of a JSON Lines file, each of which is a document."""
-
-    field: str
-
-    def read(self) -> Block:
-        return self.read_records()[0]
-
-    def read_records(self) -> tuple[Block, Records]:
-        """The text, and the record behind each of its documents."""
-        records, contents = parse_records(self.chunk, self.field)
-        sentences, sizes = record_sentences(contents)
-        documents = np.cumsum([0, *sizes])[:-1]
-
-        try:
-            data = sentence_bytes(sentences, self.tokenizer)
-        except InputError:
-            for line, sentence in enumerate(sentences):
-                try:
-                    sentence_bytes([sentence], self.tokenizer)
-                except InputError as error:
-                    raise InputError(f"{self.locate(line)}: {error}") from None
-            raise
-        return _block(data, documents, self.locate, self.scored), records
-
-    def locate(self, sentence: int) -> str:
-        sizes = record_sentences(parse_records(self.chunk, self.field)[1])[1]
-        return locate_record(self.chunk, int(np.searchsorted(np.cumsum(sizes), sentence, "right")))
+        rows, _, firsts = self.part.load().tokenised(self.tokenizer)
+        return rows.locate(int(np.searchsorted(firsts, sentence, "right")) - 1)
 
 
 @dataclass(frozen=True)
@@ -158,34 +162,20 @@ class MemoryPiece:
 
 
 def file_pieces(
-    path: FilePath,
-    source: int,
-    tokenizer: Tokenizer,
-    encoding: str,
-    field: str,
-    size: int,
-    eager: bool = False,
-    scored: bool = False,
-) -> Iterator[FilePiece]:
+    path: FilePath, source: int, tokenizer: Tokenizer, encoding: str, field: str | None, size: int, eager: bool = False
+) -> Iterator[PartPiece]:
     """The pieces of one file. If `eager`, a pipe's lines are passed on as soon as they arrive."""
-    records = None
-    for chunk in read_chunks(path, encoding, size, eager):
-        if records is None:
-            records = holds_records(path, chunk, field)
-        yield (
-            RecordPiece(source, chunk, tokenizer, scored, field)
-            if records
-            else FilePiece(source, chunk, tokenizer, scored)
-        )
+    parts = file_parts(path, Reading(field, encoding, size, eager, only_text=True))
+    return (PartPiece(source, part, tokenizer, False) for part in parts)
 
 
-def sentence_pieces(pieces: Iterable[FilePiece]) -> Iterator[FilePiece]:
-    """The pieces of a file that must hold sentences, and not a model or a treebank."""
-    for piece in pieces:
-        if piece.chunk.is_first and not isinstance(piece, RecordPiece):
-            head = with_newlines(piece.chunk.load()[:HEAD_BYTES]).removeprefix(codecs.BOM_UTF8)
-            refuse_structured_text(piece.chunk.name, head)
-        yield piece
+def _sentence_parts(path: FilePath, reading: Reading) -> Iterator[Part]:
+    """The parts of a file that must hold sentences, and not a model or a treebank."""
+    for part in file_parts(path, reading):
+        if isinstance(part, Lines) and part.chunk.is_first:
+            head = with_newlines(part.chunk.load()[:HEAD_BYTES]).removeprefix(codecs.BOM_UTF8)
+            refuse_structured_text(part.chunk.name, head)
+        yield part
 
 
 def _refuse_file_names(items: Sequence[Any]) -> None:
@@ -216,7 +206,7 @@ def _memory_pieces(
     parts: list[bytes] = []
     before = count = held = 0
     for batch in batches:
-        parts.append(sentence_bytes(batch, tokenizer))
+        parts.append(document_bytes(batch, tokenizer)[0])
         count, held = count + len(batch), held + len(parts[-1])
         if held >= size:
             yield MemoryPiece(source, b"".join(parts), before, scored)
@@ -230,8 +220,12 @@ def _items(text: Text) -> Iterable[Any]:
     if isinstance(text, str | os.PathLike):
         check_readable(text)
         return [_FileName(os.fspath(text))]
-    if isinstance(text, bytes | dict) or not isinstance(text, Iterable):
-        raise InputError(f"text is a file name, or an iterable of sentences or Paths, not {type(text).__name__}")
+    if isinstance(text, bytes) or not isinstance(text, Iterable):
+        raise InputError(
+            f"text is a file name, a table, or an iterable of sentences or Paths, not {type(text).__name__}"
+        )
+    if hasattr(text, "to_pylist"):  # a column of Arrow
+        return text.to_pylist()
     if isinstance(text, list | tuple) and text:
         _refuse_file_names(text)
         if isinstance(text[0], os.PathLike):
@@ -251,29 +245,76 @@ class _FileName:
         return self.name
 
 
+def _dict_parts(batches: Iterable[Any], field: str | None) -> Iterator[Part]:
+    before = 0
+    for batch in batches:
+        if not all(isinstance(record, Mapping) for record in batch):
+            raise InputError("a list holds either records, as dicts, or sentences, and this one has both")
+        yield dict_rows(batch, field, before)
+        before += len(batch)
+
+
+def _kind(item: Any) -> str:
+    return "paths" if not isinstance(item, list) else "dicts" if isinstance(item[0], Mapping) else "sentences"
+
+
+def _runs(text: Text, reading: Reading) -> Iterator[tuple[bool, Iterator[Any]]]:
+    """Each file, table or run of sentences: whether it is sentences, and its batches of those or else its parts."""
+
+    def runs(items: Iterable[Any]) -> Iterator[tuple[bool, Iterator[Any]]]:
+        for kind, run in groupby(_batches(items), _kind):
+            if kind == "paths":
+                yield from ((False, _sentence_parts(path, reading)) for path in run)  # type: ignore[arg-type]
+            else:
+                yield kind == "sentences", run if kind == "sentences" else _dict_parts(run, reading.field)  # noqa: B031
+
+    table = frame_rows(text, reading.field, reading.size)
+    return runs(_items(text)) if table is None else iter([(False, table)])
+
+
 def split_text(
     text: Text,
     tokenizer: Tokenizer,
     *,
     encoding: str = "utf-8",
-    field: str = "text",
+    field: str | None = None,
     piece_bytes: int = CHUNK_BYTES,
     scored: bool = False,
 ) -> Iterator[Piece]:
     """Cut `text` at line ends into pieces of about `piece_bytes`, in order. `scored` text is not learned from."""
 
-    def pieces(items: Iterable[Any]) -> Iterator[Iterator[Piece]]:
-        source = 0
-        for are_sentences, run in groupby(_batches(items), lambda item: isinstance(item, list)):
-            if are_sentences:
-                yield _memory_pieces(run, source, tokenizer, piece_bytes, scored)
-                source += 1
-                continue
-            for path in run:
-                yield sentence_pieces(file_pieces(path, source, tokenizer, encoding, field, piece_bytes, scored=scored))  # type: ignore[arg-type]
-                source += 1
+    def pieces(source: int, run: tuple[bool, Iterator[Any]]) -> Iterator[Piece]:
+        are_sentences, items = run
+        if are_sentences:
+            return _memory_pieces(items, source, tokenizer, piece_bytes, scored)
+        return (PartPiece(source, part, tokenizer, scored) for part in items)
 
-    return chain.from_iterable(pieces(_items(text)))
+    runs = _runs(text, Reading(field, encoding, piece_bytes, only_text=True))
+    return chain.from_iterable(starmap(pieces, enumerate(runs)))
+
+
+def _string_parts(batches: Iterable[list[Sentence]]) -> Iterator[Part]:
+    before = 0
+    for batch in batches:
+        locate_item = partial(numbered, "item", range(before + 1, before + len(batch) + 1))
+        yield Rows(batch, Columns({}), locate_item, 0, {})
+        before += len(batch)
+
+
+def text_parts(text: Text, reading: Reading) -> Iterator[Part]:
+    """Any text as rows that are yet to be loaded. A string in a list is a row with no fields."""
+    runs = _runs(text, reading)
+    return chain.from_iterable(_string_parts(items) if are_sentences else items for are_sentences, items in runs)
+
+
+def read_rows(text: Text, reading: Reading) -> Iterator[Rows]:
+    """Any text as batches of rows. Unless bad rows are skipped, one raises its error after the rows before it."""
+    for part in text_parts(text, reading):
+        rows, error = (part.load(), None) if reading.skip_bad else part.load().until_fault()
+        if len(rows) or not error:
+            yield rows
+        if error:
+            raise error
 
 
 def text_size(text: Text) -> int | None:
@@ -281,7 +322,8 @@ def text_size(text: Text) -> int | None:
     paths: Any = [text] if isinstance(text, str | os.PathLike) else text
     if paths is text and not (isinstance(text, list | tuple) and all(isinstance(path, os.PathLike) for path in text)):
         return None
-    return sum(map(os.path.getsize, paths)) if all(is_plain(path, "utf-8") for path in paths) else None
+    known = all(is_plain(path, "utf-8") and not binary_kind(path) for path in paths)
+    return sum(map(os.path.getsize, paths)) if known else None
 
 
 def drop_blank(ids: np.ndarray, documents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

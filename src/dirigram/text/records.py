@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import codecs
 import json
-import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from dirigram.errors import InputError
-from dirigram.text.compression import COMPRESSIONS
-from dirigram.text.files import Chunk, FilePath, clean_lines, locate
-from dirigram.text.sentences import Sentence
+import orjson
+
+from dirigram.text.files import Chunk, lenient_lines
+from dirigram.text.rows import Absent, Rows, checked_rows, nested, no_such_field, numbered
+
+DEFAULT_FIELD = "text"
 
 _ENDINGS = (".jsonl", ".ndjson", ".json")
 _RULE = "JSON Lines has one object on each line"
@@ -23,20 +26,17 @@ _FIRST_LINES = re.compile(rb"(?:\s|\xef\xbb\xbf)*+(.*)\s*(\{.*|)")
 # The start or the end of a record, which shows one that is broken, cut off, or spread over several lines.
 _RECORD_START = re.compile(rb"""(?:\[\s*)?\{\s*(?:"[^"]*(?:"\s*:|"?\s*$)|'[^']*':)""")
 _RECORD_END = re.compile(rb'[^{]*": ?(?:"[^"]*"|[\d.]+)\}\s*$')
-_SPACES = re.compile(r"[ \t]*")
+_SPACES = re.compile(r"[ \t\r]*")
 
 
-def holds_records(path: FilePath, chunk: Chunk, field: str) -> bool | None:
+def holds_records(ending: str, chunk: Chunk, field: str) -> bool | None:
     """Whether a file is JSON Lines: by its name or, since a pipe has none, its first lines. None while it is blank."""
-    stem, ending = os.path.splitext(os.fspath(path).lower())
-    if ending in COMPRESSIONS:
-        ending = os.path.splitext(stem)[1]
     if ending in _ENDINGS:
         return True
     first, second = next(_FIRST_LINES.finditer(data := chunk.load())).groups()
     if not first:
         return None
-    if field in _keys(first) or field in _keys(second):
+    if not {field, field.split(".")[0]}.isdisjoint([*_keys(first), *_keys(second)]):
         return True
     start = data[:1024].removeprefix(codecs.BOM_UTF8).strip()
     return ending != ".txt" and bool(
@@ -50,14 +50,14 @@ def _keys(line: bytes) -> Collection[str]:
     return ()
 
 
-def without_fields(line: str, names: Collection[str]) -> str:
+def _without_fields(line: str, names: Collection[str]) -> str:
     """A sound record's line without some of its fields. The others keep their spelling, to the last digit."""
 
     def past(place: int) -> int:
         return next(_SPACES.finditer(line, place)).end()
 
     decode, kept, start = json.JSONDecoder().raw_decode, [], 1
-    while start < len(line):
+    while past(start) < len(line) - 1:
         name, end = decode(line, past(start))
         end = past(decode(line, past(past(end) + 1))[1])
         if name not in names:
@@ -66,63 +66,128 @@ def without_fields(line: str, names: Collection[str]) -> str:
     return "{" + ",".join(kept).lstrip() + "}"
 
 
-class Records(NamedTuple):
-    """The lines of a chunk that are not blank, and the object on each."""
+@dataclass(frozen=True)
+class Dicts:
+    """Fields as a mapping for each row."""
 
-    lines: list[str]
-    objects: Sequence[dict[str, Any]]
+    objects: Sequence[Mapping[str, Any]]
 
+    @cached_property
+    def names(self) -> list[str]:
+        return _names(self.objects)
 
-def parse_records(chunk: Chunk, field: str) -> tuple[Records, list[Any]]:
-    """The records and the text in each. They are checked in bulk, and one by one only to name a fault."""
-    lines = list(filter(None, _stripped_lines(chunk)))
-    with suppress(ValueError, RecursionError, LookupError, TypeError):
-        parsed = list(map(json.JSONDecoder().raw_decode, lines))
-        objects = list(map(itemgetter(0), parsed))
-        contents = list(map(itemgetter(field), objects))
-        if sum(map(itemgetter(1), parsed)) == sum(map(len, lines)) and set(map(type, contents)) <= {str, list}:
-            return Records(lines, objects), contents
-    faults = ((number, _fault(line, field)) for number, line in enumerate(lines))
-    number, fault = next(filter(itemgetter(1), faults))
-    raise InputError(f"{locate_record(chunk, number)}: {fault}")
+    def column(self, name: str) -> list[Any]:
+        return [record.get(name) for record in self.objects]
+
+    def take(self, rows: Sequence[int]) -> Dicts:
+        return Dicts(list(map(self.objects.__getitem__, rows)))
 
 
-def locate_record(chunk: Chunk, record: int) -> str:
-    """The file and line number, for a message, of a record of the chunk, counted from 0."""
-    return locate(chunk, [number for number, line in enumerate(_stripped_lines(chunk)) if line][record])
+@dataclass(frozen=True)
+class Records:
+    """Fields as the lines of a JSON Lines file, each a sound object with no space around it."""
+
+    lines: list[bytes]
+    names: list[str]
+
+    @cached_property
+    def _dicts(self) -> Dicts:
+        return Dicts(list(map(json.loads, self.lines)))  # orjson would round an integer beyond 64 bits
+
+    def column(self, name: str) -> list[Any]:
+        return self._dicts.column(name)
+
+    def take(self, rows: Sequence[int]) -> Records:
+        return Records(list(map(self.lines.__getitem__, rows)), self.names)
+
+    def opened(self, replaced: Collection[str]) -> list[bytes]:
+        """Each line, ready for more fields: without the `replaced` ones, and with a comma for its closing brace."""
+        lines = self.lines
+        if not set(replaced).isdisjoint(self.names):
+            lines = [_without_fields(line.decode(), replaced).encode() for line in lines]
+        return [line[:-1] + b", " if b'"' in line else b"{" for line in lines]
 
 
-def _stripped_lines(chunk: Chunk) -> Iterator[str]:
-    return map(str.strip, clean_lines(chunk).decode().split("\n"))
+def _names(objects: Sequence[Mapping[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(objects)))
 
 
-def _fault(line: str, field: str) -> str | None:
+def _texts(objects: Sequence[Mapping[str, Any]], field: str) -> list[Any]:
+    """A name with dots is a path, unless a record has that very name."""
+    with suppress(KeyError):
+        return list(map(itemgetter(field), objects))
+    path = field.split(".")
+    return [record[field] if field in record else nested(record, path, field) for record in objects]
+
+
+def dict_rows(objects: Sequence[Mapping[str, Any]], field: str | None, before: int) -> Rows:
+    """Records in memory, which come after `before` other items."""
+    if field is None:
+        raise no_such_field("the text", None, _names(objects))
+    locate_row = partial(numbered, "record", range(before + 1, before + len(objects) + 1))
+    return checked_rows(_texts(objects, field), Dicts(objects), field, locate_row)
+
+
+class RecordLines(NamedTuple):
+    """Lines of a JSON Lines file."""
+
+    chunk: Chunk
+    field: str
+
+    @property
+    def size(self) -> int:
+        return self.chunk.size
+
+    def load(self) -> Rows:
+        """Records are parsed in bulk, and one by one only if orjson, which is stricter than `json`, refuses one."""
+        lines = list(filter(None, map(bytes.strip, self.chunk.load().split(b"\n"))))
+        with suppress(orjson.JSONDecodeError):
+            objects = list(map(orjson.loads, lines))
+            if set(map(type, objects)) <= {dict}:
+                return self._rows(lines, objects, _texts(objects, self.field))
+        return self._load_singly()
+
+    def _rows(self, lines: list[bytes], objects: list[Any], texts: list[Any]) -> Rows:
+        return checked_rows(texts, Records(lines, _names(objects)), self.field, _Places(self.chunk), self.size)
+
+    def _load_singly(self) -> Rows:
+        """A broken line becomes a record that holds it in the field "line"."""
+        lines, objects, texts = [], [], []
+        written, faults = lenient_lines(self.chunk)
+        for number, line in enumerate(map(str.strip, written)):
+            if line:
+                record: Any = Absent(faults[number]) if number in faults else _parsed(line)
+                broken = isinstance(record, Absent)
+                objects.append({"line": line} if broken else record)
+                lines.append(orjson.dumps(objects[-1]) if broken else line.encode())
+                texts += [record] if broken else _texts([record], self.field)
+        return self._rows(lines, objects, texts)
+
+
+@dataclass
+class _Places:
+    """The file and line number of each record of a chunk, which are found only if a message needs one."""
+
+    chunk: Chunk
+
+    @cached_property
+    def _lines(self) -> list[int]:
+        return [number for number, line in enumerate(lenient_lines(self.chunk)[0]) if line.strip()]
+
+    @cached_property
+    def _first(self) -> int:
+        return self.chunk.first_line()
+
+    def __call__(self, record: int) -> str:
+        return f"{self.chunk.name}, line {self._first + self._lines[record]}"
+
+
+def _parsed(line: str) -> dict[str, Any] | Absent:
     if line.startswith("["):
-        return f"a JSON array, not an object; {_RULE}, as `jq -c '.[]'` writes them"
+        return Absent(f"a JSON array, not an object; {_RULE}, as `jq -c '.[]'` writes them")
     try:
         record = json.loads(line)
     except (ValueError, RecursionError) as error:
         cause = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-        return f"not a JSON record ({cause}); {_RULE}"
-    if not isinstance(record, dict):
-        return f"not a JSON object; {_RULE}"
-    if field not in record:
-        return f"no field {field!r}, only {', '.join(map(repr, record)):.200}; choose with --field"
-    if not isinstance(record[field], str | list):
-        return f"the field {field!r} holds {json.dumps(record[field]):.60}, not text or tokens"
-    return None
-
-
-def record_sentences(contents: list[Any]) -> tuple[list[Sentence], list[int]]:
-    """The sentences of all records, and how many each has."""
-    if set(map(type, contents)) == {str} and "\r" not in (text := "\n".join(contents)):
-        return list(text.split("\n")), [content.count("\n") + 1 for content in contents]
-    documents = list(map(_sentences, contents))
-    return list(chain.from_iterable(documents)), list(map(len, documents))
-
-
-def _sentences(content: str | list[Any]) -> Sequence[Sentence]:
-    """A string holds a sentence on each line. A list is one sentence's tokens or ids, or a list of such lists."""
-    if isinstance(content, list):
-        return content if content and isinstance(content[0], list) else [content]
-    return content.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        return Absent(f"not a JSON record ({cause}); {_RULE}")
+    return record if isinstance(record, dict) else Absent(f"not a JSON object; {_RULE}")

@@ -75,11 +75,11 @@ def sentence_spans(document: str, tokenizer: Tokenizer) -> list[list[Span]]:
     return [shifted(tokenizer.spans(sentence), start) for sentence, start in zip(sentences, starts, strict=True)]
 
 
-def last_sentence(document: str, tokenizer: Tokenizer) -> str:
-    """The sentence that a context leaves unfinished, with any spaces after it."""
-    line = document.rstrip("\r\n").rpartition("\n")[2]
+def last_sentence(document: str, tokenizer: Tokenizer) -> tuple[bool, str]:
+    """Whether a context has earlier sentences, and the one that it leaves unfinished, with any spaces after it."""
+    _, earlier, line = document.rstrip("\r\n").rpartition("\n")
     sentences = tokenizer.sentences(line)
-    return line[line.rindex(sentences[-1]) :] if len(sentences) > 1 else line
+    return (True, line[line.rindex(sentences[-1]) :]) if len(sentences) > 1 else (bool(earlier), line)
 
 
 def _joined_strings(sentences: list[str]) -> bytes:

@@ -27,7 +27,7 @@ _BINARY = {
     rb"7z\xbc\xaf|Rar!\x1a": f"a 7z or RAR archive; {_UNPACK}",
     rb"\x04\x22\x4d\x18|\x5d\0\0[\0\x80]|LZIP\x01|\x1f\x9d": f"compressed with lz4, lzma, lzip or compress; {_UNPACK}",
     rb"\x1f\x8b\x08|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh[1-9]1AY": f"compressed twice; {_UNPACK}",
-    rb"PAR1\x15|ARROW1\0": "a Parquet or Arrow table; save it as JSON Lines",
+    rb"PAR1\x15|ARROW1\0": "a Parquet or Arrow table; as text, give the file itself, uncompressed and not piped",
     rb"%PDF-\d|\{\\rtf1": "a PDF or RTF document; save it as plain text",
     rb"version https://git-lfs\S+\s+oid ": "a Git LFS pointer; fetch the file itself with git lfs pull",
 }

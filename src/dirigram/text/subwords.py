@@ -19,6 +19,7 @@ from dirigram.text.tokenizer import VISIBLE_SPACE, Tokenizer, one_line, unwrappe
 
 _SPACES_AS_BYTES = {code: f"<0x{code:02X}>" for code in b"\t\v\f\r"}  # inside a piece, these would split it
 _BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
+_STEPS = "normalizer", "piece_normalizer", "pre_tokenizer", "decoder"
 _WORD = re.compile(r"\w+|.")
 
 
@@ -159,7 +160,9 @@ class HuggingFaceTokenizer(SubwordTokenizer):
     def _settings(self) -> dict[str, Any]:
         definition = json.loads(self.model)
         settings = {key: value for key, value in definition["model"].items() if key not in ("vocab", "merges")}
-        return settings | {step: json.dumps(definition.get(step)) for step in ("normalizer", "pre_tokenizer")}
+        return settings | {
+            "steps": json.dumps([settings, *(value for key, value in definition.items() if key in _STEPS)])
+        }
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -183,7 +186,7 @@ class HuggingFaceTokenizer(SubwordTokenizer):
 
     def _bytes(self, token: str) -> bytes:
         """What a token stands for, without its marks of position."""
-        if "ByteLevel" in self._settings["pre_tokenizer"] and _BYTE_LEVEL.keys() >= set(token):
+        if "ByteLevel" in self._settings["steps"] and _BYTE_LEVEL.keys() >= set(token):
             return bytes(map(_BYTE_LEVEL.__getitem__, token))
         token = token.removeprefix(self._settings.get("continuing_subword_prefix") or "") or token
         token = token.removesuffix(self._settings.get("end_of_word_suffix") or "").replace(VISIBLE_SPACE, " ")
@@ -196,7 +199,7 @@ class HuggingFaceTokenizer(SubwordTokenizer):
 
     def _aligned(self, tokens: list[str], text: str) -> Iterator[Span]:
         """Version 1 of the library gives no offsets, so tokens are sought in the text, both in a folded form."""
-        keeps_accents = not re.search("StripAccents|BertNormalizer", self._settings["normalizer"])
+        keeps_accents = not re.search("StripAccents|BertNormalizer", self._settings["steps"])
         keys = [_folded(character, keeps_accents) for character in text]
         folded, origins = "".join(keys), [*(i for i, key in enumerate(keys) for _ in key), len(text)]
         decoder, place = codecs.getincrementaldecoder("utf-8")("ignore"), 0
