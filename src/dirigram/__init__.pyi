@@ -1,4 +1,5 @@
 from . import plot as plot
+from .decoding.decoder import CTCDecoder as CTCDecoder
 from .distributions.categorical import Categorical as Categorical
 from .distributions.dirichlet import Beta as Beta
 from .distributions.dirichlet import Dirichlet as Dirichlet

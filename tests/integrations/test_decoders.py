@@ -1,7 +1,9 @@
 """The real clients read our ARPA files, and the adapters decode as those clients do with KenLM."""
 
+import gc
 import subprocess
 import sys
+import weakref
 from functools import partial
 
 import numpy as np
@@ -136,3 +138,43 @@ def test_flashlight_without_a_lexicon(sentences):
     adapter.start(False)
     with pytest.raises(InputError, match="its own"):
         adapter.score(old, 3)
+
+
+def test_a_flashlight_decoder_keeps_its_adapter_for_as_long_as_it_lives(sentences, words, utterances):
+    pytest.importorskip("flashlight.lib.text.decoder")
+    from dirigram.integrations.flashlight import FlashlightLM
+
+    model = dg.train(sentences, order=2)
+    decode, watched = flashlight_decoder(partial(FlashlightLM, model), words), weakref.ref(model)
+    del model
+    gc.collect()
+    assert decode(utterances[0])[0]
+    del decode
+    gc.collect()
+    assert watched() is None
+
+
+def test_pyctcdecode_loads_the_folder_that_it_saves(saved, utterances, tmp_path):
+    pytest.importorskip("kenlm")
+    pyctcdecode = pytest.importorskip("pyctcdecode")
+    from dirigram.integrations.pyctcdecode import build_ctcdecoder
+
+    saved[0].save(tmp_path / "model.bin")
+    for number, model in enumerate([saved[0], tmp_path / "model.bin"]):
+        ours = build_ctcdecoder(LABELS, model, alpha=0.8)
+        (folder := tmp_path / str(number)).mkdir()
+        ours.save_to_dir(str(folder))
+        loaded = pyctcdecode.BeamSearchDecoderCTC.load_from_dir(str(folder))
+        expected, found = (decoder.decode_beams(utterances[0], beam_width=20)[0] for decoder in (ours, loaded))
+        assert (found[0], found[-1]) == (expected[0], pytest.approx(expected[-1], abs=1e-3))
+
+
+def test_a_model_that_kenlm_cannot_load_is_saved_by_our_decoder(sentences, tmp_path):
+    pytest.importorskip("pyctcdecode")
+    from dirigram.integrations.pyctcdecode import build_ctcdecoder
+
+    model = dg.train(sentences, order=3, classes=True)
+    with pytest.raises(InputError, match=r"CTCDecoder\(labels, model\)\.save"):
+        build_ctcdecoder(LABELS, model).save_to_dir(str(tmp_path))
+    dg.CTCDecoder(LABELS, model).save(tmp_path)
+    assert dg.CTCDecoder.load(tmp_path).lm.info()["kind"] == "classes"

@@ -80,3 +80,13 @@ def test_a_model_of_characters_restores_spaces(sample_text):
 def test_bad_positions_are_refused(lm, positions, message):
     with pytest.raises(dg.InputError, match=message):
         lm.best_paths(positions)
+
+
+@pytest.mark.parametrize("new_words", [False, True])
+@pytest.mark.parametrize("kind", ["plain", "classes", "open"])
+def test_a_user_model_searches_with_what_it_has_learned(sample_text, kind, new_words):
+    user = dg.train(sample_text, **KINDS[kind]).adapt(new_words)
+    user.feed_sentences(["Zelda sees the dog dog ."] * 20)
+    found = user.best_paths([["Zelda", "Mary", "Quux"], "sees the dog", ["dog", ""], "."], k=6)
+    assert found[0][0][1:] == ["sees", "the", "dog", "dog", "."]
+    assert [score for _, score in found] == pytest.approx([user.score(tokens) for tokens, _ in found], abs=1e-4)

@@ -29,6 +29,8 @@ _MODULES = {
     "complete": "keyboard",
     "learn": "keyboard",
     "sample": "queries",
+    "decode": "decoding",
+    "best-paths": "paths",
     "info": "queries",
     "convert": "editing",
     "prune": "editing",

@@ -174,7 +174,9 @@ def files_and_commands(folder: Path) -> None:
 
 @job
 def searches(folder: Path) -> None:
-    dg.train(_text(), 2).best_paths([["w1", "w2"]])
+    (lm := dg.train(_text(), 2)).best_paths([["w1", "w2"]])
+    decoder, logits = dg.CTCDecoder(["", *" w0123456789"], lm), np.random.default_rng(0).normal(size=(1000, 13))
+    decoder.error_rate([logits], ["w1"]), decoder.hypotheses(logits)
 
 
 @job

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
-from flashlight.lib.text.decoder import LM, LMState
+from flashlight.lib.text.decoder import LM, LexiconDecoder, LexiconFreeDecoder, LMState
 from flashlight.lib.text.dictionary import Dictionary
 
 from dirigram.errors import InputError
@@ -50,3 +51,24 @@ class FlashlightLM(LM):
 
     def finish(self, state: LMState) -> tuple[LMState, float]:
         return self.score(state, _END)
+
+
+def _hold_adapters(decoder_class: Any) -> None:
+    """Make each new decoder of a class keep its adapter alive.
+
+    Flashlight holds only the C++ half of a language model, and gives that half no sign of who holds it. The Python half
+    would be collected under a living decoder, and holding every adapter here would keep their models for ever.
+    """
+    construct = decoder_class.__init__
+
+    def construct_and_hold(decoder: Any, *arguments: Any, **options: Any) -> None:
+        construct(decoder, *arguments, **options)
+        if adapters := [each for each in (*arguments, *options.values()) if isinstance(each, FlashlightLM)]:
+            weakref.finalize(decoder, adapters.clear)
+
+    construct_and_hold.__doc__ = construct.__doc__
+    decoder_class.__init__ = construct_and_hold
+
+
+_hold_adapters(LexiconDecoder)
+_hold_adapters(LexiconFreeDecoder)

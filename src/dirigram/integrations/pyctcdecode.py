@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 from bisect import bisect_left
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from pyctcdecode import Alphabet, BeamSearchDecoderCTC, constants
@@ -15,8 +17,11 @@ from dirigram.errors import InputError
 from dirigram.ids import UNK
 from dirigram.lm.loading import load_language_model
 from dirigram.lm.model import LanguageModel
+from dirigram.tables.kenlm.table import KenlmTable
 from dirigram.text.tokenizers import CharacterTokenizer, SentencePieceTokenizer
+from dirigram.text.vocabulary import SPECIAL_WORDS
 
+_PARAMETERS = "alpha", "beta", "unk_score_offset", "score_boundary"
 _LN_10 = math.log(10)
 
 
@@ -53,9 +58,22 @@ class PyctcdecodeLM(AbstractLanguageModel):
 
     def reset_params(self, **params: Any) -> None:
         for name, value in params.items():
-            if name not in ("alpha", "beta", "unk_score_offset", "score_boundary"):
+            if name not in _PARAMETERS:
                 raise InputError(f"there is no decoding parameter {name!r}")
             setattr(self, name, value)
+
+    def save_to_dir(self, filepath: str) -> None:
+        """Write the folder that pyctcdecode's `load_from_dir` reads with KenLM: model, words and weights."""
+        parts, folder = self.model.parts, Path(filepath)
+        if self._spells or parts.classes or parts.speller or parts.tokenizer.lowercase:
+            raise InputError(
+                "pyctcdecode loads its folders with KenLM, which takes only a plain back-off model of words as they "
+                "are spelled; dirigram.CTCDecoder(labels, model).save(folder) takes any"
+            )
+        self.model.save(folder / ("model.bin" if isinstance(parts.backoff.table, KenlmTable) else "model.arpa"))
+        words = (word for word in self._sorted_words if word not in SPECIAL_WORDS)
+        (folder / "unigrams.txt").write_text("".join(f"{word}\n" for word in words), "utf-8")
+        (folder / "attrs.json").write_text(json.dumps({name: getattr(self, name) for name in _PARAMETERS}))
 
     def get_start_state(self) -> Any:
         """The model's state, and whether a word has been read."""

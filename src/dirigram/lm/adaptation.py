@@ -1,6 +1,7 @@
 """Adapting a trained model to the text that it is reading: a document, or all that one user types."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from dirigram.lm.evaluation import Totals, document_sums, sentence_batches, sent
 from dirigram.lm.files import FilePath
 from dirigram.lm.memory import Memory, Prepared, spelling_of, trained_tokens, with_spelling
 from dirigram.lm.parts import Parts
+from dirigram.lm.paths import Paths
+from dirigram.lm.searchable import Searchable
 from dirigram.mixtures.adapted import AdaptedPredictor
 from dirigram.runtime.threads import parallel_map
 from dirigram.text.reading import Block, Piece, Text, drop_blank, split_text
@@ -47,7 +50,7 @@ def adapted_totals(model: Parts, pieces: Iterable[Piece], client: Any = None) ->
         yield totals(prepared.tokens.word, memory.observe(prepared, documents.tolist()), characters), size
 
 
-class Adapter:
+class Adapter(Paths):
     """A model that learns from the text that it is fed, and remembers it; `lm.adapt()` makes it. Scores are log10.
 
     The trained model never changes, so any number of adapters can share it. One adapter serves one thread, though
@@ -89,6 +92,12 @@ class Adapter:
     def new_words(self) -> dict[str, int]:
         """The words outside the vocabulary that it remembers, each with its id. Learning may change the ids."""
         return self._memory.new_words.offered(punctuation=True)
+
+    @property
+    def searchable(self) -> Searchable:
+        """What compiled searches need of this model, as it now is."""
+        shares = partial(spelling_of, self.parts) if self._learns_words else None
+        return Searchable(self.parts, self.predictor, self.new_words, shares)
 
     def save(self, path: FilePath) -> None:
         """Write what it has learned, without the trained model. `lm.adapt(saved=path)` goes on from there.

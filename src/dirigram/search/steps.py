@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dirigram.runtime.jit import inlined
-from dirigram.tables.table import ADVANCE, advance_with
+from dirigram.tables.table import ABSENT, ADVANCE, advance_with
 
 _CACHED_STEPS = 1 << 10
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -24,7 +24,7 @@ class Steps(NamedTuple):
 def new_steps(predictor: Any) -> Steps:
     """The caller keeps the predictor alive."""
     size = _CACHED_STEPS
-    states = np.empty((size, len(predictor.empty_state)), np.int64)
+    states = np.full((size, len(predictor.empty_state)), ABSENT)  # a step leaves the places past its order alone
     return Steps(predictor.bound(ADVANCE), np.zeros(size, np.uint64), np.empty(size), np.empty(size, np.uint64), states)
 
 
