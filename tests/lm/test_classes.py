@@ -140,7 +140,7 @@ def test_the_posterior_is_centred_on_the_mixture_and_worth_the_same_counts(lines
 
 
 def test_an_update_keeps_old_classes_and_places_a_new_word_by_its_use(model, lines, monkeypatch):
-    monkeypatch.setattr("dirigram.lm.updating.still_suits", lambda *_: True)
+    monkeypatch.setattr("dirigram.backoff.relearning.still_suits", lambda *_: True)
     new = model.updated(lines[:250] + [line.replace("river", "qwerty") for line in lines[:250] if "river" in line])
     np.testing.assert_array_equal(new.parts.classes.mixture.classes[:, :-1], model.parts.classes.mixture.classes)
     assert new.parts.classes.mixture.classes[0, -1] == new.parts.classes.mixture.classes[0, new.parts.id("river")]

@@ -43,8 +43,8 @@ def files(tmp_path_factory):
 @pytest.fixture
 def unchecked(monkeypatch):
     """Updates keep what was learned, and do not record since when."""
-    monkeypatch.setattr("dirigram.lm.updating.still_suits", lambda *_: True)
-    monkeypatch.setattr("dirigram.lm.updating.learned_on", lambda _: None)
+    monkeypatch.setattr("dirigram.backoff.relearning.still_suits", lambda *_: True)
+    monkeypatch.setattr("dirigram.backoff.relearning.learned_on", lambda _: None)
 
 
 @pytest.fixture

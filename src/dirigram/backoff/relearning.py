@@ -1,27 +1,25 @@
 """Whether what a model has learned still suits after more text, and learning it again without the old text.
 
-The new text is held out as in training. Sentences that the old model draws stand in for held-out old text.
+The old counts retell the old sentences, though not their order, and learning then goes as in training.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from dirigram.backoff.model import Backoff
 from dirigram.backoff.recipe import Recipe
 from dirigram.backoff.updating import counts_with
-from dirigram.counts.base import NgramCounts
 from dirigram.ids import BOS, EOS, UNK
 from dirigram.shards.corpus import Corpus
-from dirigram.smoothing.choosing import Pilot, held_out_tokens, learn_from
+from dirigram.smoothing.choosing import Pilot, learn_from, learn_smoothing
 from dirigram.smoothing.copies import copied_from_model, drawn_text
 from dirigram.smoothing.dirichlet import DirichletSmoothing
-from dirigram.smoothing.heldout import Fold, excerpt, folds, repeated, sampled
+from dirigram.smoothing.heldout import excerpt, repeated, sampled
 from dirigram.smoothing.learned.rule import Learned
 from dirigram.smoothing.rule import Smoothing
 from dirigram.smoothing.trust import COPIED, GIVEN
+from dirigram.tables.retelling import retold
 
 _GROWTH = 1.5  # times the tokens that were learned from
 _JUDGED_TOKENS = 20_000
@@ -29,8 +27,6 @@ _COPIES = 0.03  # of all tokens
 _STRANGE = 0.4  # log10 for each token, between the new text and the model's own sentences
 _ERRORS = 4  # standard errors
 _LITTLE_TEXT = 600  # tokens
-_PILOT_TOKENS = 3_000_000  # in all the pilots
-_FEWEST_DRAWN = 0.1  # of the held-out tokens
 
 
 def _own_ids(model: Backoff, ids: np.ndarray) -> np.ndarray:
@@ -55,8 +51,10 @@ def learns(smoothing: Smoothing) -> bool:
     return isinstance(smoothing, Learned) or (isinstance(smoothing, DirichletSmoothing) and smoothing.has_learned)
 
 
-def is_little(model: Backoff, corpus: Corpus) -> bool:
+def _is_little(model: Backoff, corpus: Corpus) -> bool:
     """Whether the new text can only check what was learned, being too short to learn from or to outdate it."""
+    if model.table.order == 1:  # whose counts retell no sentences
+        return True
     return len(corpus) < _LITTLE_TEXT and _old_tokens(model) + len(corpus) < _GROWTH * learned_on(model)
 
 
@@ -83,33 +81,25 @@ def still_suits(model: Backoff, corpus: Corpus) -> bool:
     return not (has_grown or _adds_copies(model, corpus) or _is_strange(model, corpus))
 
 
-def _pilots(model: Backoff, corpus: Corpus, tokens: int) -> Iterator[Pilot]:
-    old, seen = _old_tokens(model), partial(_seen, model)
-    share = min(max(old / (old + len(corpus)), _FEWEST_DRAWN), 0.5)
-    count, splits = max(_PILOT_TOKENS // (old + len(corpus)), 1), []
-    if len(corpus) >= _LITTLE_TEXT and (len(corpus) > 2 * old or _is_strange(model, corpus)):
-        splits = list(folds(corpus, int(tokens * (1 - share)), None, seen, count))
-    if not splits:  # the old text alone is a fair pilot, to which all of the new text is really new
-        ids = excerpt(corpus.ids(), tokens // 2)
-        splits = [
-            Fold(
-                Corpus.from_ids(np.array([BOS, EOS]), corpus.vocabulary_size), ids, COPIED * (seen(ids) | repeated(ids))
-            )
-        ]
-    new = sum(int(np.count_nonzero(fold.flags & COPIED == 0)) for fold in splits)
-    wanted = min(max(new * old / len(corpus), new * _FEWEST_DRAWN, old / 2), tokens * share)
-    drawn = drawn_text(model.table, int(wanted * model.counts["count"][BOS] / old) + 1)
-    turn = np.cumsum(drawn == BOS) % len(splits)
-    for number, (rest, ids, flags) in enumerate(splits):
-        own = drawn[turn == number]
-        flags = np.concatenate([flags & COPIED | GIVEN, np.zeros(len(own))]).astype(np.uint8)
-        yield Pilot(counts_with(model, rest), np.concatenate([ids, own]), flags)
+def _checked(model: Backoff, recipe: Recipe, corpus: Corpus) -> Smoothing:
+    """The recipe's networks, drawn back towards Kneser-Ney if that predicts a little new text clearly better."""
+    if not (isinstance(recipe.smoothing, Learned) and recipe.smoothing.has_learned):
+        return recipe.smoothing
+    ids, nothing = _excerpt(corpus), Corpus.from_ids(np.array([BOS, EOS]), corpus.vocabulary_size)
+    flags = (GIVEN | COPIED * (_seen(model, ids) | repeated(ids))).astype(np.uint8)
+    counts = counts_with(model, nothing)
+    return learn_from([Pilot(counts, ids, flags)], recipe.smoothing, recipe.base, counts.word_counts)
 
 
-def relearned(model: Backoff, recipe: Recipe, corpus: Corpus, counts: NgramCounts) -> Smoothing:
-    """The smoothing for `counts`, which are the model's and the corpus's. `recipe` has the new words and base."""
-    pilots = _pilots(model, corpus, held_out_tokens(recipe.smoothing.name, recipe.order))
-    start, fitting = recipe.smoothing, not is_little(model, corpus)
-    if fitting and isinstance(start, Learned):
-        start = replace(start, discounts=())
-    return learn_from(pilots, start.prepared(counts.counts_of_counts), recipe.base, counts.word_counts, fitting)
+def reconsidered(model: Backoff, recipe: Recipe, corpus: Corpus) -> tuple[Recipe, Corpus | None]:
+    """The recipe for the model's text and a corpus; and, if it was learned again, the text that it was learned from."""
+    unchanged = replace(recipe, learned_on=learned_on(model))
+    if still_suits(model, corpus):
+        return unchanged, None
+    if _is_little(model, corpus):
+        return replace(unchanged, smoothing=_checked(model, recipe, corpus)), None
+    old = retold(model.table.listed("updating").trie, model.counts["count"])
+    both = Corpus.from_ids(np.concatenate([old, corpus.ids()]), corpus.vocabulary_size, corpus.workspace)
+    if learns(recipe.smoothing):
+        recipe = replace(recipe, smoothing=learn_smoothing(recipe.smoothing.name, both, recipe.order, recipe.base))
+    return recipe, both

@@ -11,7 +11,6 @@ from dirigram.classes.training import corpus_neighbours, train_with_classes
 from dirigram.classes.traits import spelling_traits
 from dirigram.mixtures.cache import default_gate
 from dirigram.shards.corpus import Corpus
-from dirigram.tables.retelling import retold
 
 
 def updated_classes(classes: Classes, backoff: Backoff, corpus: Corpus) -> Classes:
@@ -27,11 +26,9 @@ def updated_classes(classes: Classes, backoff: Backoff, corpus: Corpus) -> Class
     return classes.with_tables(backoff.table, models, class_sets)
 
 
-def relearned_classes(classes: Classes, old: Backoff, new: Backoff, recipe: Recipe, corpus: Corpus) -> Classes:
-    """New classes and weights, from the new text and the old one as its counts retell it."""
-    old_ids = retold(old.table.listed("updating").trie, old.counts["count"])
-    both = Corpus.from_ids(np.concatenate([old_ids, corpus.ids()]), corpus.vocabulary_size, corpus.workspace)
-    result = train_with_classes(recipe, both, None, classes.mixture.open_vocabulary, backoff=new)[1]
-    if len(old_ids) > len(corpus):  # retold sentences are out of order, so they teach nothing about documents
+def relearned_classes(classes: Classes, backoff: Backoff, recipe: Recipe, both: Corpus, retold: float) -> Classes:
+    """New classes and weights. The share `retold` of the text is out of order, and teaches nothing about documents."""
+    result = train_with_classes(recipe, both, None, classes.mixture.open_vocabulary, backoff=backoff)[1]
+    if retold > 0.5:
         result.adaptation_gate = default_gate(result.mixture.class_count)
     return result

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dirigram.backoff.frequencies import Frequencies, frequency_base
-from dirigram.backoff.relearning import is_little, learned_on, learns, relearned, still_suits
+from dirigram.backoff.relearning import learns, reconsidered
 from dirigram.backoff.updating import check_memory, counts_with, recipe_of
 from dirigram.formats.atomic import editing
 from dirigram.formats.endings import DGM, format_named
@@ -44,19 +44,16 @@ def updated(
             recipe = replace(recipe, base=base, frequencies=frequencies)
         elif speller:
             recipe = replace(recipe, base=speller.root_base(counts.word_counts))
-        is_outdated = bool(classes or learns(recipe.smoothing)) and not still_suits(parts.backoff, corpus)
-        if is_outdated and learns(recipe.smoothing):
-            recipe = replace(recipe, smoothing=relearned(parts.backoff, recipe, corpus, counts))
-        is_outdated = is_outdated and not is_little(parts.backoff, corpus)
-        if (classes or learns(recipe.smoothing)) and not is_outdated:
-            recipe = replace(recipe, learned_on=learned_on(parts.backoff))
+        recipe, both = (
+            reconsidered(parts.backoff, recipe, corpus) if classes or learns(recipe.smoothing) else (recipe, None)
+        )
         with editing(revision):
             backoff = recipe.estimate(counts, output if directly else None)
         if classes:
             from dirigram.classes.updating import relearned_classes, updated_classes
 
-            if is_outdated and recipe.order > 1:
-                classes = relearned_classes(classes, parts.backoff, backoff, recipe, corpus)
+            if both is not None:
+                classes = relearned_classes(classes, backoff, recipe, both, 1 - len(corpus) / len(both))
             else:
                 classes = updated_classes(classes, backoff, corpus)
     result = Parts(backoff, classes, speller, revision=revision)

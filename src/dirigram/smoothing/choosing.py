@@ -29,6 +29,7 @@ LEARNED = Learned.name, DirichletSmoothing.name  # the others have nothing to le
 
 _HELD_OUT = 220_000  # tokens, up to order 5; fewer above it, so that memory stays bounded
 _HELD_OUT_FOR_CONCENTRATIONS = 60_000
+_LEAST_HELD_OUT, _TOKENS_FOR_A_WORD = (8_000, 80_000), 10
 _STEADY = 100_000  # tokens; in a shorter text, a part can have very different discounts from the whole
 _CASE_BYTES = 70  # for each held-out token and order while fitting, in ordinary text
 _UNKNOWN_WEIGHT = 0.7  # perplexity is reported both with and without unknown words
@@ -43,7 +44,14 @@ class Pilot(NamedTuple):
 
 
 def held_out_tokens(name: str, order: int) -> int:
+    """The most that are held out."""
     return (_HELD_OUT if name == Learned.name else _HELD_OUT_FOR_CONCENTRATIONS) * 5 // max(order, 5)
+
+
+def _enough_for_networks(corpus: Corpus) -> int:
+    """One fold, since each further one counts the text again. More distinct words leave more to learn."""
+    least = min(max(_TOKENS_FOR_A_WORD * corpus.vocabulary_size, _LEAST_HELD_OUT[0]), _LEAST_HELD_OUT[1])
+    return max(len(corpus) // 8, least)
 
 
 def unlearned(name: str, order: int, tokens: int, workspace: Workspace) -> Smoothing:
@@ -66,8 +74,10 @@ def learn_smoothing(
         return SMOOTHINGS[name]()
     if concentration is not None:
         return DirichletSmoothing(concentration)
-    tokens, available = held_out_tokens(name, order), len(corpus) + (0 if validation is None else len(validation))
-    start = unlearned(name, order, min(tokens, available), corpus.workspace)
+    tokens, given = held_out_tokens(name, order), 0 if validation is None else len(validation)
+    if name == Learned.name:
+        tokens = min(tokens, _enough_for_networks(corpus) + given)
+    start = unlearned(name, order, min(tokens, len(corpus) + given), corpus.workspace)
     if name == Learned.name and len(corpus) < _STEADY:
         start = start.prepared(count_corpus(corpus, order).counts_of_counts)
     splits = folds(corpus, tokens, validation)
@@ -76,42 +86,57 @@ def learn_smoothing(
 
 
 def learn_from(
-    pilots: Iterable[Pilot], start: Smoothing, base: np.ndarray | None, word_counts: np.ndarray, fitting: bool = True
+    pilots: Iterable[Pilot], start: Smoothing, base: np.ndarray | None, word_counts: np.ndarray
 ) -> Smoothing:
-    """Without `fitting`, the networks of `start` are only checked, and drawn back as far as need be."""
+    """If `start` has learned networks already, they are only checked, and drawn back as far as need be."""
     # Under a uniform base over just the words seen, a held-out word that is new only stands in for <unk>.
     closed = base is not None or not word_counts[UNK + 1 :].all()
     base = uniform_base(len(word_counts)) if base is None else base
     if isinstance(start, Learned):
-        return _learn_networks(start, pilots, base, closed, fitting)
+        return _learn_networks(start, pilots, base, closed)
     assert isinstance(start, DirichletSmoothing)
     return _learn_dirichlet(start, pilots, base)
 
 
-def _learn_networks(rule: Learned, pilots: Iterable[Pilot], base: np.ndarray, closed: bool, fitting: bool) -> Learned:
+class Observed(NamedTuple):
+    rule: Learned  # with the discounts that the cases were made under
+    sample: Sample
+    cases: Cases
+    flags: np.ndarray
+    new_tokens: int  # in distinct sentences that are no copies
+
+
+def observed(rule: Learned, pilots: Iterable[Pilot], base: np.ndarray, closed: bool) -> Observed | None:
     """`closed` says that the base gives an unseen word its real probability, so that the root can be learned too."""
-    order, samples, observed, new_text, cases = len(rule.entry_weights), [], [], [], 0
+    order, samples, parts, new_text, cases = len(rule.entry_weights), [], [], [], 0
     for counts, ids, flags in pilots:
         rule, case = rule.prepared(counts.counts_of_counts), np.full((len(ids), order), -1, np.int32)
         for length, positions, columns in follow(counts, KneserNey(rule.discounts), base, ids, partial(observe, rule)):
             case[load(positions), length - 1] = np.arange(cases, cases := cases + len(positions))
-            observed.append(columns)
+            parts.append(columns)
             discard([positions])
         scored, is_known = ids != BOS, counts.word_counts[ids] > 0
         weight, flags = np.where(closed | is_known, 1, _UNKNOWN_WEIGHT), flags | np.uint8(UNKNOWN) * ~is_known
         samples.append((case[scored], base[ids[scored]], weight[scored], flags[scored]))
         new_text.append(ids[flags & COPIED == 0])
-    ids = np.concatenate([np.empty(0, np.uint32), *new_text])
-    steps = fitting * step_count(int(np.count_nonzero(~repeated(ids) & (ids != BOS))))
-    if not (steps or rule.has_learned):
-        return Learned.neutral(order)
-    by_column, joined = list(zip(*observed, strict=True)), []
-    del observed
+    if not samples:
+        return None
+    by_column, joined, ids = list(zip(*parts, strict=True)), [], np.concatenate(new_text)
+    del parts
     while by_column:  # one at a time, so that only one is in memory twice
         joined.append(join(by_column[0]))
         discard(by_column.pop(0))
     *sample, flags = map(np.concatenate, zip(*samples, strict=True))
-    return fit_networks(rule, Likelihood(Sample(*sample), Cases(*joined)), flags, steps, closed)
+    return Observed(rule, Sample(*sample), Cases(*joined), flags, int(np.count_nonzero(~repeated(ids) & (ids != BOS))))
+
+
+def _learn_networks(rule: Learned, pilots: Iterable[Pilot], base: np.ndarray, closed: bool) -> Learned:
+    seen = observed(rule, pilots, base, closed)
+    steps = step_count(seen.new_tokens) if seen and not rule.has_learned else 0
+    if not seen or not (steps or rule.has_learned):
+        return Learned.neutral(len(rule.entry_weights))
+    rule = seen.rule if rule.has_learned else seen.rule.with_starting_weights()
+    return fit_networks(rule, Likelihood(seen.sample, seen.cases), seen.flags, steps, closed)
 
 
 def _count_and_total(level: Level, _: np.ndarray, contexts: np.ndarray, entries: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -18,7 +18,7 @@ from dirigram.smoothing.trust import COPIED, DISTANT, GIVEN, UNKNOWN
 
 _PARTS = 8  # a fold holds out one part in so many
 _BLOCK = 4000  # small texts have fewer blocks in a fold, so that each is about this long
-_LARGE = 3_000_000  # the pilot model of a longer text sees this many tokens, or a third if that is more
+_LARGE = 3_000_000  # the pilot model of a longer text sees this many tokens, or a sixth if that is more
 _SURPLUS = 10  # see `_copied`
 _MOST_COPIES = 100_000  # taken out of one fold
 _VALIDATION_WORTH = 10  # held-out tokens of the training text that one new validation token replaces
@@ -64,7 +64,7 @@ def _layout(corpus: Corpus, tokens: int) -> list[tuple[list[Span], list[Span]]]:
     """For each fold, the spans that it holds out and the spans that its pilot model does not see."""
     size = len(corpus)
     if size > _LARGE:  # one fold, whose blocks stand in the middle of wide gaps, away from the rest of their documents
-        folds, periods, gap = 1, min(size // 250_000, 32), min(1 - _LARGE / size, 2 / 3)
+        folds, periods, gap = 1, min(size // 250_000, 32), min(1 - _LARGE / size, 5 / 6)
     else:
         folds, periods, gap = min(round(tokens * _PARTS / size) or 1, _PARTS), min(size // _PARTS // _BLOCK + 1, 8), 0
     width = min(1 / _PARTS, tokens / folds / size)

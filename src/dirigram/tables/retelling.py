@@ -5,7 +5,7 @@ import numpy as np
 from dirigram.ids import BOS, EOS
 from dirigram.runtime.jit import kernel
 from dirigram.tables.links import suffix_links
-from dirigram.tables.trie import Trie
+from dirigram.tables.trie import Trie, frozen
 
 
 def retold(trie: Trie, count: np.ndarray) -> np.ndarray:
@@ -15,7 +15,7 @@ def retold(trie: Trie, count: np.ndarray) -> np.ndarray:
     """
     ids = np.empty(int(count[: trie.vocabulary_size].sum()), np.uint32)
     first = np.zeros(len(trie.child), np.int64)
-    arrays = (array.astype(np.int64) for array in (trie.word, trie.child, suffix_links(trie), count))
+    arrays = (frozen(array) for array in (trie.word, trie.child, suffix_links(trie), count))
     return ids[: _walk(*arrays, first, np.random.default_rng(0), ids)]
 
 
@@ -33,19 +33,20 @@ def _walk(
 
     An urn's first cell holds its number of balls. Returns the number of ids.
     """
-    urns, filled, used = np.empty(2 * len(ids) + 1, np.int64), 1, 0
-    for _ in range(count[BOS]):
+    urns, filled, used = np.empty(2 * len(ids) + 1, np.int64), np.int64(1), 0
+    for _ in range(np.int64(count[BOS])):
         node, ids[used] = BOS, BOS
         used += 1
         while word[node] != EOS:
-            context = node if node < len(child) - 1 else links[node]
+            context = node if node < len(child) - 1 else np.int64(links[node])
             if not urn_of[context]:
                 urn_of[context], filled = filled, filled + 1
-                for entry in range(child[context], child[context + 1]):
-                    if filled + count[entry] >= len(urns):
+                for entry in range(np.int64(child[context]), np.int64(child[context + 1])):
+                    balls = np.int64(count[entry])
+                    if filled + balls >= len(urns):
                         raise ValueError("the counts do not fit the table")
-                    urns[filled : filled + count[entry]] = entry
-                    filled += count[entry]
+                    urns[filled : filled + balls] = entry
+                    filled += balls
                 urns[urn_of[context]] = filled - urn_of[context] - 1
             urn = urn_of[context]
             if not urns[urn] or used + 1 > len(ids):

@@ -14,10 +14,11 @@ from dirigram.smoothing.learned.rule import Learned
 from dirigram.smoothing.trust import Verdict, is_cautious, trusted
 
 _TOKENS = 256  # in one step
-_RATE = 0.01
+_RATE = 0.0055
 _OWN_RATE = 0.3  # an order's own weights move this much slower than those that all orders share
 _DECAY = 0.02
-_STEPS = 3.5  # for the square root of the number of tokens
+_TOKENS_FOR_A_STEP = 130
+_MOST_STEPS = 1200
 _FEWEST_TOKENS = 600
 
 
@@ -112,11 +113,13 @@ class _Adam:
 
 
 def step_count(tokens: int) -> int:
-    """Fewer steps on less text keep the result nearer to Kneser-Ney, which is where it starts."""
-    return max(int(_STEPS * tokens**0.5) - 70, 0) if tokens >= _FEWEST_TOKENS else 0
+    """About two passes. Fewer steps on less text keep the result nearer to where it starts."""
+    return min(max(tokens // _TOKENS_FOR_A_STEP, int(tokens**0.5)), _MOST_STEPS) if tokens >= _FEWEST_TOKENS else 0
 
 
-def _climbed(rule: Learned, likelihood: Likelihood, tokens: np.ndarray, steps: int, learn_root: bool) -> Learned:
+def climbed(
+    rule: Learned, likelihood: Likelihood, tokens: np.ndarray, steps: int, learn_root: bool, top_rate: float = _RATE
+) -> Learned:
     random = np.random.RandomState(0)  # the one stream that NumPy promises never to change
     contexts, entries = _Adam(rule.context_weights, random), _Adam(rule.entry_weights, random)
     contexts.sharing[0], contexts.rates[0] = 0, contexts.rates[-1] * learn_root
@@ -125,7 +128,7 @@ def _climbed(rule: Learned, likelihood: Likelihood, tokens: np.ndarray, steps: i
         if len(queue) < _TOKENS:
             queue = random.permutation(tokens)
         likelihood.of(queue[:_TOKENS], contexts.weights, entries.weights)
-        queue, rate = queue[_TOKENS:], _RATE * min(1, (step + 1) / 20, 1.3 * (1 - step / steps))
+        queue, rate = queue[_TOKENS:], top_rate * min(1, (step + 1) / 10, 1.3 * (1 - step / steps))
         contexts.climb(likelihood.contexts.batch, step, rate)
         entries.climb(likelihood.entries.batch, step, rate)
     return replace(rule, entry_weights=entries.weights, context_weights=contexts.weights)
@@ -138,7 +141,7 @@ def fit_networks(rule: Learned, likelihood: Likelihood, flags: np.ndarray, steps
     """
 
     def fit(tokens: np.ndarray) -> Learned:
-        return _climbed(rule, likelihood, tokens, steps, learn_root) if steps else rule
+        return climbed(rule, likelihood, tokens, steps, learn_root) if steps else rule
 
     fitted, trust = trusted(flags, fit, likelihood.judge)
     return fitted.scaled(trust) if trust and fitted.has_learned else Learned.neutral(len(rule.entry_weights))

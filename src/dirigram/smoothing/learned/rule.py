@@ -4,6 +4,7 @@ One network scales what an entry keeps against the other entries of its context,
 """
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,8 @@ from dirigram.smoothing.learned.features import CONTEXT_FEATURES, ENTRY_FEATURES
 from dirigram.smoothing.learned.network import TILE, UNITS, forward_tile, growth, neutral_weights
 from dirigram.smoothing.rule import Smoothing, check_numbers, family_bounds
 
+STARTING_WEIGHTS = Path(__file__).with_name("starting_weights.npz")
+STARTING_ORDERS = 2, 3, 5
 _LARGEST_DISCOUNTS = (0.995, 1.99, 2.99)  # every entry keeps something that can be scaled
 
 
@@ -31,6 +34,15 @@ class Learned(Smoothing):
     def neutral(cls, order: int) -> Self:
         """The rule that has learned nothing, and so agrees with Kneser-Ney."""
         return cls(neutral_weights(order, ENTRY_FEATURES), neutral_weights(order, CONTEXT_FEATURES))
+
+    def with_starting_weights(self) -> Self:
+        """Networks that suit text in general, so that a short fit is enough. See `scripts/starting_weights.py`."""
+        order = len(self.entry_weights)
+        with np.load(STARTING_WEIGHTS) as file:
+            stored = file[str(min(STARTING_ORDERS, key=lambda known: (abs(known - order), -known)))]
+        chosen = np.append(np.minimum(np.arange(order - 1), len(stored) - 2), len(stored) - 1 if order > 1 else 0)
+        entry_weights, context_weights = np.split(stored[chosen], [ENTRY_FEATURES + 2], axis=2)
+        return replace(self, entry_weights=entry_weights.copy(), context_weights=context_weights.copy())
 
     @property
     def has_learned(self) -> bool:
