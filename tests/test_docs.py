@@ -1,7 +1,8 @@
 """Every example in the README and the docs runs and prints what the page shows, and every link leads somewhere.
 
-A `python` block only has to run. A `pycon` block is a doctest. In a `console` block, each line that starts with `$ ` is
-run by the shell, and the lines after it are its standard output. `...` in an output stands for any text.
+A `python` block prints the `text` block after it, if there is one. A `pycon` block is a doctest. In a `console` block,
+each line that starts with `$ ` is run by the shell, and the lines after it are its standard output. `...` in an output
+stands for any text.
 """
 
 import doctest
@@ -20,7 +21,9 @@ import dirigram as dg
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-EXAMPLE = re.compile(r"(?<!<!-- not run -->\n)^```(python|pycon|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+EXAMPLE = re.compile(
+    r"(?<!<!-- not run -->\n)^```(python|pycon|console)\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL
+)
 LENIENCE = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 MANUAL_AS_SHOWN = zlib.crc32("".join(sorted(topics.values())).encode()) == 366737590  # that of Python 3.11.7
 
@@ -46,17 +49,20 @@ def run_commands(source):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     text, names = page.read_text("utf-8"), {"__name__": __name__}
-    if "manual.py" in text and not MANUAL_AS_SHOWN:  # the examples still have to run
-        monkeypatch.setattr(doctest.OutputChecker, "check_output", lambda *_: True)
     for example in EXAMPLE.finditer(text):
+        if "manual.py" in example[2] and not MANUAL_AS_SHOWN:  # from here on, examples only have to run
+            monkeypatch.setattr(doctest.OutputChecker, "check_output", lambda *_: True)
         source = "\n" * text.count("\n", 0, example.start(2)) + example[2]  # so that a failure gives the page's line
         if example[1] == "python":
+            capsys.readouterr()
             exec(compile(source, str(page), "exec"), names)
+            printed = capsys.readouterr().out
+            assert doctest.OutputChecker().check_output(example[3] or "...", printed, LENIENCE), printed
         elif example[1] == "pycon":
             run_session(source, names, page)
         else:
