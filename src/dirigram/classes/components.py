@@ -23,7 +23,7 @@ MAX_CLASS_TABLES = COMPONENTS - FIRST_CLASS
 # the first and in the last class table; the last word's class in the first.
 _MATCH_ROWS = 3 * BUCKETS
 CLASS_ROWS = _MATCH_ROWS + 2 * BUCKETS
-_AHEAD = 32  # tokens between a prefetch and its use
+_AHEAD = np.uint64(32)  # tokens between a prefetch and its use
 _SERIES = tuple(np.float32(math.log(2) ** k / math.factorial(k)) for k in range(7, -1, -1))  # of 2 ** x
 
 # A token's values: the back-off weights of the last one, two, and three or more words, and then these probabilities.
@@ -86,31 +86,46 @@ def lexicon_at(address: int) -> Lexicon:
 
 @kernel
 def read_tokens(address: int, ids: np.ndarray, first: int, inputs: GateInputs, tokens: Tokens) -> None:
-    """Fill `tokens` from `first` on. `inputs` takes as many of them at a time as it has room for."""
+    """Fill `tokens` from `first` on; its columns about classes may be empty. `inputs` takes a piece of them at a time.
+
+    Each class table reads all the ids at once, so that its top stays cached. The rest stays in the cache by pieces.
+    """
     lexicon = lexicon_at(address)
-    size, tables = len(ids), len(lexicon.addresses)
-    listed, backoffs = np.empty((3, size), np.float32), np.empty((lexicon.context_sizes[0], size), np.float32)
-    logs = np.empty((CLASS_VALUES + tables - 1, size), np.float32)
-    found = Found(ids, np.empty((tables, size), np.uint8), logs, np.empty(logs.shape, np.float32))
-    trace_with(lexicon.addresses[0], ids, found.lengths[0], listed, backoffs)
-    gather(found.lengths[0], listed, backoffs, logs)
+    tables, context_size = len(lexicon.addresses), lexicon.context_sizes[0]
+    class_ids = np.empty(len(ids), np.uint32)
+    scores, lengths = np.empty((tables - 1, len(ids)), np.float32), np.empty((tables - 1, len(ids)), np.uint8)
+    for index in range(tables - 1):
+        for token in range(len(ids)):
+            class_ids[token] = lexicon.classes[index, ids[token]]
+        order = lexicon.context_sizes[1 + index] + 1
+        score_with(lexicon.addresses[1 + index], order, class_ids, scores[index], lengths[index])
 
-    class_ids = np.empty(size, np.uint32)
-    for table in range(1, tables):
-        for token in range(size):
-            class_ids[token] = lexicon.classes[table - 1, ids[token]]
-        order, scores = lexicon.context_sizes[table] + 1, logs[CLASS_VALUES + table - 1]
-        score_with(lexicon.addresses[table], order, class_ids, scores, found.lengths[table])
-    for value in range(len(logs)):
-        for token in range(size):
-            found.values[value, token] = rough_power(logs[value, token])
-
-    while first < size:
-        stop = min(first + len(inputs.rows), size)
-        describe(lexicon, found, first, stop, inputs)
-        _note_tokens(lexicon, found, first, stop, tokens)
+    while first < len(ids):
+        start, stop = max(first - context_size - 1, 0), min(first + len(inputs.rows), len(ids))
+        size = stop - start
+        listed, backoffs = np.empty((3, size), np.float32), np.empty((context_size, size), np.float32)
+        logs = np.empty((CLASS_VALUES + tables - 1, size), np.float32)
+        found = Found(ids[start:stop], np.empty((tables, size), np.uint8), logs, np.empty(logs.shape, np.float32))
+        trace_with(lexicon.addresses[0], found.words, found.lengths[0], listed, backoffs)
+        gather(found.lengths[0], listed, backoffs, logs)
+        for index in range(tables - 1):
+            _copy(scores[index, start:stop], logs[CLASS_VALUES + index])
+            _copy(lengths[index, start:stop], found.lengths[1 + index])
+        for value in range(len(logs)):
+            for token in range(size):
+                found.values[value, token] = rough_power(logs[value, token])
+        describe(lexicon, found, first - start, size, inputs)
         mix(lexicon.gate, inputs, 0.0, tokens.probability[first:stop])
+        _copy(found.lengths[0, first - start :], tokens.length[first:stop])
+        if len(tokens.word):
+            _note_classes(lexicon, found, first - start, start, tokens)
         first = stop
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for place in range(len(source)):
+        target[place] = source[place]
 
 
 @inlined
@@ -138,9 +153,10 @@ def gather(length: np.ndarray, listed: np.ndarray, backoffs: np.ndarray, logs: n
         logs[0, token] = logs[1, token] = logs[2, token] = 0
         logs[_BIGRAM_VALUE, token], logs[_WHOLE_VALUE, token] = listed[1, token], listed[2, token]
     for order in range(len(backoffs)):
-        for token in range(1, len(length)):
-            logs[min(order, 2), token] += backoffs[order, token - 1]
-            logs[_WHOLE_VALUE, token] += backoffs[order, token - 1] * np.float32(order >= length[token] - 1)
+        before, lengths, sums, whole = backoffs[order], length[1:], logs[min(order, 2), 1:], logs[_WHOLE_VALUE, 1:]
+        for token in range(len(lengths)):
+            sums[token] += before[token]
+            whole[token] += before[token] * np.float32(order + 1 >= lengths[token])
 
 
 @inlined
@@ -183,10 +199,11 @@ def describe_word(
 def describe(lexicon: Lexicon, found: Found, first: int, stop: int, inputs: GateInputs) -> None:
     """Fill `inputs` for the tokens from `first` to `stop`."""
     words, lengths, logs, values = found
-    for row in range(stop - first):
-        token = first + row
-        prefetch(lexicon.emission, np.int64(words[min(token + _AHEAD, len(words) - 1)]) * len(lengths))
-        word, previous = words[token], max(token - 1, 0)
+    row: Any  # unsigned, which spares Numba's check for negative indices
+    for row in range(np.uint64(stop - first)):
+        token = np.uint64(first) + row
+        prefetch(lexicon.emission, np.int64(words[min(token + _AHEAD, np.uint64(len(words) - 1))]) * len(lengths))
+        word, previous = words[token], token - np.uint64(token > 0)
         context = Context(
             (logs[0, token], logs[1, token], logs[2, token]),
             (values[0, token], values[1, token], values[2, token]),
@@ -203,9 +220,10 @@ def describe(lexicon: Lexicon, found: Found, first: int, stop: int, inputs: Gate
 
 
 @inlined
-def _note_tokens(lexicon: Lexicon, found: Found, first: int, stop: int, tokens: Tokens) -> None:
-    for token in range(first, stop):
-        word = found.words[token]
-        tokens.word[token], tokens.length[token] = word, found.lengths[0, token]
-        tokens.word_class[token], tokens.emission[token] = lexicon.classes[0, word], lexicon.emission[word, 0]
-        tokens.class_probability[token] = found.values[CLASS_VALUES, token]
+def _note_classes(lexicon: Lexicon, found: Found, first: int, start: int, tokens: Tokens) -> None:
+    """For those of `found` from `first` on. It starts at `start` in `tokens`."""
+    for place in range(first, len(found.words)):
+        token, word = start + place, found.words[place]
+        tokens.word[token], tokens.word_class[token] = word, lexicon.classes[0, word]
+        tokens.class_probability[token] = found.values[CLASS_VALUES, place]
+        tokens.emission[token] = lexicon.emission[word, 0]

@@ -111,9 +111,10 @@ class ClassMixture(Predictor):
         return self.address
 
     def score(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        tokens = self.read(ids)
+        tokens = Tokens.blank(0)._replace(probability=np.empty(len(ids)), length=np.empty(len(ids), np.uint8))
+        self._fill(tokens, ids)
         with np.errstate(divide="ignore"):
-            return np.log10(tokens.probability).astype(np.float32), tokens.length
+            return np.log10(tokens.probability, out=tokens.probability).astype(np.float32), tokens.length
 
     @cached_property
     def stepper(self) -> Callable[[int, State, int], tuple[float, State]]:
@@ -155,11 +156,15 @@ class ClassMixture(Predictor):
 
     def read(self, ids: np.ndarray) -> Tokens:
         """Each token's probability after those before it. BOS has probability 1 and starts a new context."""
-        tokens, buffer = Tokens.blank(len(ids)), GateInputs.blank(min(len(ids), _PIECE))
+        tokens = Tokens.blank(len(ids))
+        self._fill(tokens, ids)
+        return tokens
+
+    def _fill(self, tokens: Tokens, ids: np.ndarray) -> None:
+        buffer = GateInputs.blank(min(len(ids), _PIECE))
         for start in range(0, len(ids), _CHUNK):
             first, stop = max(start - self.order, 0), start + _CHUNK
             read_tokens(self.bound(SCORE), ids[first:stop], start - first, buffer, tokens.part(first, stop))
-        return tokens
 
     def candidates(self, context: Sequence[int]) -> Candidates:
         """What `read` would say of every id as the next token after `context`."""

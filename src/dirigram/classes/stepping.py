@@ -13,7 +13,7 @@ import numpy as np
 from dirigram.classes.components import CLASS_VALUES, Found, describe, gather, lexicon_at, rough_power
 from dirigram.ids import BOS, NEVER
 from dirigram.mixtures.gate import COMPONENTS, FEATURES, GateInputs, mix
-from dirigram.runtime.jit import array_at, inlined, kernel
+from dirigram.runtime.jit import array_at, inlined, kernel, prefetch
 from dirigram.runtime.scratch import matrix_at, stack_memory
 from dirigram.tables.table import ABSENT, advance_with, trace_with
 
@@ -42,6 +42,9 @@ def describe_step(address: int, state: np.ndarray, word: int, following: np.ndar
     """Fill the first row of `inputs` and the next state. Returns the length of the word's longest listed n-gram."""
     lexicon = lexicon_at(address)
     tables, bounds, context_size = len(lexicon.addresses), lexicon.state_bounds, lexicon.context_sizes[0]
+    prefetch(lexicon.emission, word * tables)
+    for index in range(tables - 1):
+        prefetch(lexicon.classes[index], word)
     last = listed_depth(state, context_size)
     size = last + 1
     found = Found(

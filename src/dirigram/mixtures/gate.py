@@ -41,7 +41,7 @@ class Tokens(NamedTuple):
         return cls.blank(len(word))._replace(word=word.astype(np.uint32), probability=probability)
 
     def part(self, start: int, stop: int) -> "Tokens":
-        return self if stop - start >= len(self.word) and not start else Tokens(*[each[start:stop] for each in self])
+        return self if stop >= len(self.length) and not start else Tokens(*[each[start:stop] for each in self])
 
 
 class Candidates(NamedTuple):
