@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from dirigram.checks import whole_number
@@ -25,9 +26,11 @@ from dirigram.lm.options import (
     read_validation,
 )
 from dirigram.lm.sampled_options import check_sampling
+from dirigram.runtime.kernel_cache import compiling_ahead
 from dirigram.shards.corpus import read_corpus
 from dirigram.shards.workspace import open_workspace
 from dirigram.smoothing.choosing import LEARNED
+from dirigram.smoothing.learned.warming import warm_up
 from dirigram.smoothing.names import DEFAULT_SMOOTHING, SMOOTHINGS
 from dirigram.smoothing.sampled.rule import PitmanYor
 from dirigram.text.reading import Text, split_text, text_size
@@ -135,7 +138,8 @@ def train(
     pieces = None if from_counts else split_text(source, splitter, encoding=encoding, field=field)
     held_out = None if validation is None else split_text(validation, splitter, encoding=encoding, field=field)
 
-    with open_workspace(memory, temp_dir, client) as workspace:
+    ahead = compiling_ahead(warm_up) if smoothing == DEFAULT_SMOOTHING else nullcontext()
+    with open_workspace(memory, temp_dir, client) as workspace, ahead:
         if pieces is None:
             words, corpus = source.words, source.listed(workspace).lowered(order)
         else:

@@ -10,6 +10,8 @@ import itertools
 import os
 import pickle
 import sys
+import threading
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ from dirigram.errors import InputError
 from dirigram.runtime.fingerprint import NoFingerprint, fingerprint
 from dirigram.runtime.helper_process import HelperProcess
 from dirigram.runtime.temporary import temporary_path
+from dirigram.runtime.threads import thread_count
 
 FOLDER_BYTES = 512 << 20  # beyond this, the files that were used longest ago are removed
 _SUFFIX = ".kernel"
@@ -31,6 +34,7 @@ _CHECKSUM_BYTES = 16
 _helper: HelperProcess | None = None
 _folders_used: set[Path] = set()
 _failures: list[str] = []
+_side_jobs: list[Callable[[], None]] = []
 
 
 def folders() -> list[Path]:
@@ -107,6 +111,16 @@ def compile_in_helper_process() -> None:
         _helper = HelperProcess()
 
 
+@contextlib.contextmanager
+def compiling_ahead(job: Callable[[], None]) -> Iterator[None]:
+    """If the block has to compile, a second process meanwhile runs a job whose kernels the block will need later."""
+    _side_jobs[:] = [job] if _helper is None and thread_count() > 1 and not getattr(sys, "frozen", False) else []
+    try:
+        yield
+    finally:
+        _side_jobs.clear()
+
+
 def _serialized(compiled: Any) -> bytes:
     return serialize.dumps(compiled._replace(type_annotation="")._reduce())
 
@@ -148,6 +162,9 @@ class KernelCache(caching.NullCache):
         name = self._file_name(argument_types)
         if not (content := name and _read(name)):
             _start_compiling()
+            with contextlib.suppress(IndexError):
+                job = _side_jobs.pop()
+                threading.Thread(target=HelperProcess().call, args=[job], daemon=True).start()
             if not (content := name and self._from_helper(argument_types, name)):
                 return None
         compiled = compiler.CompileResult._rebuild(target_context, *pickle.loads(content))
