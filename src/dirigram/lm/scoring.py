@@ -33,10 +33,7 @@ if TYPE_CHECKING:
     from dirigram.lm.files import FilePath
 
 _PIECE_BYTES = 1 << 20
-_NOT_A_LINE = (
-    AttributeError,
-    ValueError,
-)  # a list of tokens, or a string or a model that the general path refuses by name
+_NOT_A_LINE = AttributeError, ValueError  # a list of tokens, or a fault that the general path names
 
 
 def _piece_totals(parts: Parts, piece: Piece) -> tuple[Totals, int]:

@@ -13,7 +13,7 @@ from dirigram.tables.kenlm import queries, words
 from dirigram.tables.kenlm.layout import TYPE_NAMES, Layout
 from dirigram.tables.kenlm.record import DAMAGED, describe
 from dirigram.tables.predictor import State
-from dirigram.tables.table import Table
+from dirigram.tables.table import Table, Trace
 from dirigram.tables.trie import TrieTable, frozen
 
 
@@ -70,6 +70,10 @@ class KenlmTable(Table):
     def score(self, *arguments: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
         with self._naming_damage():
             return super().score(*arguments, **options)
+
+    def trace(self, ids: np.ndarray) -> Trace:
+        with self._naming_damage():
+            return super().trace(ids)
 
     def step(self, state: State, word: int) -> tuple[float, State]:
         with self._naming_damage():
