@@ -11,7 +11,7 @@ _OTHER_KINDS = {"tagger": ("dirigram.tagging.tagger", "Tagger"), "parser": ("dir
 
 
 def load(path: str | os.PathLike[str], *, encoding: str = "utf-8", verify: bool = True) -> Any:
-    """The language model in a `.dgm` or ARPA file, or the tagger or parser in a `.dgm` file. It runs no code.
+    """The language model in a `.dgm`, ARPA or KenLM file, or the tagger or parser in a `.dgm` file. It runs no code.
 
     `encoding` is that of an ARPA file. With `verify=False`, a `.dgm` language model is mapped without being read, so it
     opens at once, and damage to it goes unnoticed.

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from dirigram.cli import dirigram, run
+
 
 @pytest.fixture(scope="session")
 def sentences():
@@ -49,3 +51,26 @@ def built(peer, tmp_path_factory):
 @pytest.fixture(scope="session")
 def real_kenlm():
     return pytest.importorskip("kenlm")
+
+
+@pytest.fixture(scope="session")
+def shims(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shims") / "a folder"
+    assert run(["shims", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture
+def run_as(capfdbinary, monkeypatch, tmp_path_factory):
+    """run_as("query -n model", stdin) is what that shim writes, in this process. A refusal is an InputError."""
+
+    def call(command, stdin=b""):
+        (path := tmp_path_factory.mktemp("stdin") / "text").write_bytes(stdin)
+        arguments = command.split() if isinstance(command, str) else map(str, command)
+        capfdbinary.readouterr()
+        with open(path) as file:
+            monkeypatch.setattr("sys.stdin", file)
+            dirigram.main(["run-as", *arguments], standalone_mode=False)
+        return capfdbinary.readouterr()
+
+    return call

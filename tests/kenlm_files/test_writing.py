@@ -19,7 +19,7 @@ STYLES = {
 @pytest.mark.parametrize("options", STYLES)
 @pytest.mark.parametrize("order", [2, 3, 5])
 def test_bytes_are_build_binarys(order, options, sentences, built, tmp_path, monkeypatch):
-    for module in "links", "kenlm.write_trie", "kenlm.write_probing":
+    for module in "links", "kenlm.write_trie":
         monkeypatch.setattr(f"dirigram.tables.{module}.SPAN", 512)
     arpa = tmp_path / "model.arpa"
     dg.train(sentences, order, "kneser-ney", cutoffs=[0, 0, 1][:order], output=arpa)

@@ -39,6 +39,8 @@ _MODULES = {
     "update": "training",
     "tagger": "tagger",
     "parser": "parser",
+    "shims": "shims",
+    "run-as": "shims",
     "compile": "compiling",
 }
 

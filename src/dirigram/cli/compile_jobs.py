@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 import dirigram as dg
+from dirigram import kenlm
 from dirigram.cli import dirigram as commands
 from dirigram.runtime.temporary import temporary_path
 
@@ -135,9 +136,12 @@ def editing_and_arpa(folder: Path) -> None:
 
 @job
 def kenlm_files(folder: Path) -> None:
+    dg.train(_text(), 6, output=folder / "model.dgm")
     for structure, bits in ("probing", None), ("array-trie", 8):
         dg.train(_text(), 4, output=folder / f"{structure}.bin", structure=structure, quantize=bits)
         _query(lm := dg.load(folder / f"{structure}.bin"))
+    for model in kenlm.Model(folder / "probing.bin"), kenlm.Model(folder / "model.dgm"):
+        model.score("w1"), list(model.full_scores("w1")), model.BaseFullScore(kenlm.State(), "w1", kenlm.State())
     lm.save(folder / "again.bin", structure="trie"), dg.train(_text(), 4, prior=lm)
 
 

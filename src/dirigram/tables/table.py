@@ -158,6 +158,13 @@ def _step(address: int, state: Any, word: int) -> tuple[float, Any]:
     return advance_with(address, before, word, following)[0], tuple_at(after, state)
 
 
+@kernel(nogil=False, _nrt=False)
+def ngram_length(address: int, state: Any, word: int) -> int:
+    """The length of the n-gram that gives a word its probability after a state."""
+    before, after = address_of_copy(state), address_of_copy(state)
+    return advance_with(address, array_at(before, len(state), np.int64), word, array_at(after, len(state), np.int64))[1]
+
+
 @kernel
 def _score_all(address: int, state: np.ndarray, logp: np.ndarray) -> None:
     following = np.empty(len(state), np.int64)

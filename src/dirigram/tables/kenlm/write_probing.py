@@ -12,7 +12,7 @@ from dirigram.tables.kenlm.layout import Layout, Level
 from dirigram.tables.kenlm.probing import home, longer_key
 from dirigram.tables.kenlm.record import eight
 from dirigram.tables.kenlm.values import backoff_bits, logp_bits
-from dirigram.tables.links import SPAN, each_span, first_words, spans, suffix_links
+from dirigram.tables.links import each_span, first_words, spans, suffix_links
 from dirigram.tables.trie import TrieTable
 
 _AHEAD = 32  # n-grams between a prefetch and its use
@@ -25,14 +25,21 @@ def write_probing(
     trie, size = table.trie, table.vocabulary_size
     our_ids = np.concatenate([[UNK, BOS, EOS], np.arange(UNK + 1, size)])
     file_ids, links = np.argsort(our_ids), suffix_links(trie)
-    keys, is_suffix = np.empty(len(links), np.int64), np.zeros(len(table.backoff) + size, np.bool_)
+    top = min(trie.order, len(layout.counts))
+    contexts = max(int(trie.starts[top - 1]), size)
+    keys, is_suffix = np.empty(contexts, np.int64), np.zeros(contexts, np.bool_)
     keys[:size] = file_ids
 
-    def find_keys(span: slice) -> None:
-        _fill_keys(links[span], file_ids.take(first_words(trie, order, span)), keys, keys[span], is_suffix)
+    def new_keys(span: slice, order: int) -> np.ndarray:
+        return _longer_keys(keys, links[span], file_ids.take(first_words(trie, order, span)))
 
-    for order in range(2, trie.order + 1):
-        each_span(find_keys, trie, order)
+    def prepare(span: slice) -> None:
+        is_suffix[links[span].astype(np.intp)] = True
+        if order < top:  # the top order's keys are used once, and are not kept
+            keys[span] = new_keys(span, order)
+
+    for order in range(2, top + 1):
+        each_span(prepare, trie, order)
 
     def values(span: slice, order: int) -> np.ndarray:
         """The probability's sign is cleared if some longer n-gram ends with this one."""
@@ -45,18 +52,15 @@ def write_probing(
         level = layout.levels[order - 1]
         buckets = _empty_buckets(level)
         for span in spans(trie, order):
-            _insert(buckets, level._replace(offset=0), keys[span], values(span, order))
+            _insert(buckets, level, keys[span] if order < top else new_keys(span, top), values(span, order))
         write(level.offset, buckets[:-8])
 
     words = _empty_buckets(layout.lookup)
-    _insert(
-        words, layout.lookup._replace(offset=0), hashes[our_ids[1:]].view(np.int64), np.arange(1, size, dtype=np.uint64)
-    )
+    _insert(words, layout.lookup, hashes[our_ids[1:]].view(np.int64), np.arange(1, size, dtype=np.uint64))
     write(layout.lookup.offset - 4, np.array([size], np.uint32))
     write(layout.lookup.offset, words[:-8])
     write(layout.levels[0].offset, values(slice(0, size), 1)[our_ids])
-    orders = range(min(trie.order, len(layout.counts)), 1, -1)
-    list(parallel_map(write_order, orders, 0 if len(links) > SPAN else 1))
+    list(parallel_map(write_order, range(top, 1, -1)))
     return our_ids
 
 
@@ -66,15 +70,13 @@ def _empty_buckets(level: Level) -> np.ndarray:
 
 
 @kernel
-def _fill_keys(
-    suffixes: np.ndarray, words: np.ndarray, keys: np.ndarray, out: np.ndarray, is_suffix: np.ndarray
-) -> None:
-    """The keys of some n-grams, from their first words and their suffixes, which are marked."""
-    for i in range(len(out)):
-        coming = suffixes[min(i + _AHEAD, len(out) - 1)]
-        prefetch(keys, coming)
-        prefetch(is_suffix, coming)
-        out[i], is_suffix[suffixes[i]] = longer_key(keys[suffixes[i]], words[i]), True
+def _longer_keys(keys: np.ndarray, suffixes: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """The keys of some n-grams, from their suffixes and their first words."""
+    longer = np.empty(len(words), np.int64)
+    for i in range(len(words)):
+        prefetch(keys, suffixes[min(i + _AHEAD, len(words) - 1)])
+        longer[i] = longer_key(keys[suffixes[i]], words[i])
+    return longer
 
 
 @kernel
@@ -82,7 +84,7 @@ def _insert(buckets: np.ndarray, level: Level, keys: np.ndarray, values: np.ndar
     """Put each key and its value in the first empty bucket from its home on."""
     homes = np.empty(len(keys), np.int64)
     for i in range(len(keys)):
-        homes[i] = home(level, keys[i])
+        homes[i] = home(level, keys[i]) - level.offset
     for i in range(len(keys)):
         coming = homes[min(i + _AHEAD, len(keys) - 1)]
         prefetch(buckets, coming)
