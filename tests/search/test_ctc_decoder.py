@@ -278,3 +278,15 @@ def test_a_decoder_follows_its_user_model(sentences, tmp_path, options):
     user.forget("marp")
     assert decoder.decode(logits) == "mary sees john"
     assert dg.CTCDecoder.load(tmp_path).decode(logits) == "marp sees john"
+
+
+def test_a_clear_word_outside_the_lexicon_does_not_cost_the_words_after_it(lm):
+    decoder = dg.CTCDecoder(LABELS, lm, lexicon=["mary", "zorblax", "the", "dog", "john"])
+    assert decoder.decode(clear("mary zorb the dog john the dog", clarity=30)).endswith("dog john the dog")
+
+
+@pytest.mark.parametrize("alpha", [0, 0.5])
+def test_a_model_with_probabilities_of_zero(alpha):
+    decoder = dg.CTCDecoder(LABELS, dg.train(["mary sees john"], 2, smoothing="mle"), alpha)
+    assert decoder.decode(clear("mary se_es john")) == "mary sees john"
+    assert math.isfinite(decoder.hypotheses(clear("john q"))[0].score)

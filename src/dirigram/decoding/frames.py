@@ -44,16 +44,20 @@ def _log_sum(one: float, other: float) -> float:
 
 
 @inlined
-def _read_frame(logits: np.ndarray, blank: int, search: Search) -> int:
-    """Normalise a frame, and list the labels within the threshold of its best, best first. Returns their number."""
+def _read_frame(logits: np.ndarray, blank: int, has_lexicon: bool, search: Search) -> int:
+    """Normalise a frame, and list the labels within the threshold of its best, best first. Returns their number.
+
+    A lexicon may forbid all of those. A prefix could then never finish its word, so there the blank sets the bar.
+    """
     frame, likely, top, total, count = search.frame, search.likely, -np.inf, 0.0, 0
     for label in range(len(logits)):
         top = max(top, logits[label])
+    bar = (logits[blank] - top if has_lexicon else 0.0) - search.threshold
     for label in range(len(logits)):
         frame[label] = value = max(logits[label] - top, _IMPOSSIBLE)
         if value > _NEGLIGIBLE:
             total += math.exp(np.float32(value))
-        if value >= -search.threshold and label != blank and (count < len(likely) or value > frame[likely[-1]]):
+        if value >= bar and label != blank and (count < len(likely) or value > frame[likely[-1]]):
             count = min(count + 1, len(likely))
             place = count - 1
             while place and frame[likely[place - 1]] < value:
@@ -151,10 +155,11 @@ def _keep_best(search: Search, links: np.ndarray, size: int) -> None:
 @kernel(_nrt=False)
 def read_frames(scorer: Scorer, search: Search, links: np.ndarray, logits: np.ndarray) -> int:
     """Read frames while there is room for their links. Returns the number read."""
+    language = scorer.language
     for number in range(len(logits)):
         if search.counts[LINKS] + len(search.spare.hypotheses) > len(links):
             return number
-        labels = _read_frame(logits[number], scorer.language.spellings.blank, search)
+        labels = _read_frame(logits[number], language.spellings.blank, language.lexicon.is_closed, search)
         _keep_best(search, links, _extend_all(scorer, search, links, labels))
         search.counts[FRAMES] += 1
     return len(logits)
