@@ -20,7 +20,16 @@ except ModuleNotFoundError as error:
 if TYPE_CHECKING:
     from dirigram.lm.model import LanguageModel
 
-__all__ = ["beta_densities", "draws", "next_words", "prior_and_posterior", "simplex", "table_growth", "tables"]
+__all__ = [
+    "beta_densities",
+    "draws",
+    "next_words",
+    "prior_and_posterior",
+    "simplex",
+    "surprisal",
+    "table_growth",
+    "tables",
+]
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a "$" in a word is not mathematics
 CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
@@ -206,8 +215,9 @@ def next_words(
     *,
     level: float = 0.95,
     bos: bool = True,
+    kind: str = "credible",
 ) -> Axes:
-    """The k most probable next words, each with its credible interval.
+    """The k most probable next words, each with its interval.
 
     Args:
         model: A language model that has credible intervals.
@@ -216,18 +226,46 @@ def next_words(
         ax: The Axes to draw on; by default new ones.
         level: The probability inside each interval.
         bos: Whether the context starts a sentence.
+        kind: "credible" or "sampling", as for the model's `interval`.
 
     Returns:
         The Axes.
     """
     predictions = dict(model.predict(context, k=k, bos=bos))
-    lows, highs = np.reshape([model.interval(word, context, level, bos) for word in predictions], (-1, 2)).T
+    intervals = [model.interval(word, context, level, bos, kind=kind) for word in predictions]
+    lows, highs = np.reshape(intervals, (-1, 2)).T
     ax, places = _axes(ax), -np.arange(len(predictions))
     ax.barh(places, list(predictions.values()), 0.7, alpha=0.45)
     ax.hlines(places, lows, highs, color="0.15")
     ax.set_yticks(places, [_text(word) for word in predictions], **LITERAL)
     ax.set_title(f"After “{_text(context if isinstance(context, str) else ' '.join(context))}”", **LITERAL)
     ax.set_xlabel(f"probability, with {100 * level:g}% interval")
+    return ax
+
+
+def surprisal(
+    model: "LanguageModel", text: str, ax: Axes | None = None, *, level: float | None = 0.9, unit: str = "word"
+) -> Axes:
+    """Each word's surprisal along a text, with its sampling interval. An unknown word has a hollow mark.
+
+    Args:
+        model: A language model.
+        text: One sentence, or a few.
+        ax: The Axes to draw on; by default new ones.
+        level: The probability inside each interval. None draws none, as a model without counts needs.
+        unit: "word" or "token", as for the model's `surprisal`.
+
+    Returns:
+        The Axes.
+    """
+    table: Any = model.surprisal([text], unit=unit, entropy=False, level=level)
+    ax, places, bits, unknown = _axes(ax), np.arange(len(table["word"])), table["surprisal"], table["unknown"]
+    (line,) = ax.plot(places, bits, "o-")
+    ax.plot(places[unknown], bits[unknown], "o", color=line.get_color(), markerfacecolor="white", zorder=3)
+    if level is not None:
+        ax.vlines(places, table["low"], table["high"], color=line.get_color(), alpha=0.5)
+    ax.set_xticks(places, list(map(_text, table["word"])), rotation=45, ha="right", **LITERAL)
+    ax.set(ylabel="surprisal in bits" + (f", with {100 * level:g}% interval" if level else ""), ylim=(0, None))
     return ax
 
 

@@ -107,7 +107,9 @@ def test_score(cli, model, lm):
     for line, shown, row in zip(LINES, words, rows, strict=True):
         bits = [pytest.approx(-logp / math.log10(2), abs=1e-4) for logp, _, _ in lm.full_scores(line)]
         expected = list(map(list, zip([*line.split(), "</s>"], bits, strict=True)))
-        assert [[word, float(value)] for word, value in map(str.split, shown.split("\t"))] == expected
+        marked = [[word if word in lm else f"<unk>:{word}", value] for word, value in expected]
+        assert [[word, float(value)] for word, value in map(str.split, shown.split("\t"))] == marked
+        assert row["unknown"] == [place for place, (word, _) in enumerate(expected) if word not in lm]
         assert (row["surprisals"], row["perplexity"]) == (expected, pytest.approx(lm.perplexity(line)))
     assert cli("score", model, write("empty.txt", [])) == ""
 

@@ -80,7 +80,7 @@ def test_eval_reads_standard_input(model):
 def test_a_terminal_does_not_obey_tokens(model):
     controller, terminal = os.openpty()
     start("score", model, "--words", stdout=terminal).communicate(b"\x1b[2J\n")
-    assert os.read(controller, 1000).startswith(b"\\x1b[2J ")
+    assert os.read(controller, 1000).startswith(b"<unk>:\\x1b[2J ")
     os.close(controller)
     os.close(terminal)
 

@@ -285,3 +285,10 @@ def test_wrong_files_are_refused(lines, short_horizon, tmp_path):
         write_model(tmp_path / "bad.dgm", tree)
         with pytest.raises(dg.InputError, match="damaged"):
             lm.adapt(saved=tmp_path / "bad.dgm")
+
+
+def test_a_pickle_does_not_copy_a_mapped_model(lines, tmp_path):
+    dg.train(lines, 3).save(path := tmp_path / "model.dgm")
+    user = fed(dg.load(path), ["Mary sees Zorblax ."])
+    assert len(data := pickle.dumps(user)) < 2000 < path.stat().st_size
+    assert pickle.loads(data).complete("Z") == user.complete("Z")

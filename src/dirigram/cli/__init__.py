@@ -25,12 +25,16 @@ _MODULES = {
     "count": "counting",
     "eval": "queries",
     "score": "scoring",
+    "surprisal": "inspecting",
     "predict": "queries",
     "complete": "keyboard",
     "learn": "keyboard",
     "sample": "queries",
     "decode": "decoding",
     "best-paths": "paths",
+    "occurrences": "inspecting",
+    "followers": "inspecting",
+    "explain": "inspecting",
     "info": "queries",
     "convert": "editing",
     "prune": "editing",
@@ -43,6 +47,7 @@ _MODULES = {
     "run-as": "shims",
     "compile": "compiling",
 }
+_TAKING_WORDS = "predict", "complete", "sample", "occurrences", "followers", "explain"  # a word may hold * or ?
 
 
 class _Commands(click.Group):
@@ -109,11 +114,7 @@ class _Messages(io.FileIO):
 
 def _expanded(arguments: Sequence[str]) -> list[str]:
     """With `*` and `?` replaced by the matching files, which Windows shells leave to the program."""
-    if not arguments or arguments[0] in (
-        "predict",
-        "complete",
-        "sample",
-    ):  # these take words, which may hold either sign
+    if not arguments or arguments[0] in _TAKING_WORDS:
         return list(arguments)
     return [name for given in arguments for name in sorted(glob.glob(given.replace("[", "[[]"))) or [given]]
 

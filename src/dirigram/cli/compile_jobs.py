@@ -110,6 +110,12 @@ def keyboards(folder: Path) -> None:
 
 
 @job
+def looking_inside(folder: Path) -> None:
+    for lm in _and_loaded(dg.train([*_text(), "<unk>"], 3), folder):
+        lm.surprisal(_text(5), level=0.9), lm.count("w1 w2"), lm.followers("w1"), lm.explain("w1", "w2")
+
+
+@job
 def priors(folder: Path) -> None:
     for background in _and_loaded(dg.train(_text(seed=1), 3), folder):
         dg.train(_text(), 3, prior=background)

@@ -30,6 +30,8 @@ def count(texts: Any, output: str, order: int | None, from_counts: bool, **setti
 
     if output.lower().endswith(options.LANGUAGE_MODEL_ENDINGS):
         raise InputError(f"-o names a count file, and {output!r} is the name of a model; for that use dirigram train")
+    if texts[0].name.lower().endswith(".dgm"):
+        raise InputError(f"{texts[0]} is a model; for the count of one n-gram, use dirigram occurrences MODEL NGRAM")
     if from_counts and any(settings[name] for name in ("tokenizer", "lowercase", "split_sentences")):
         raise InputError("count files are in tokens already, so --from-counts takes no options for splitting text")
     check_destination(output)

@@ -42,17 +42,27 @@ def evaluate(model: str, verify: bool, texts: Any, as_json: bool, scheduler: str
 @options.negative_flag("bos", "CONTEXT is not the start of a sentence.")
 @click.option("--interval", is_flag=True, help="Add a credible interval for each probability.")
 @click.option("--level", type=float, metavar="P", help="The interval's probability; implies --interval [0.95].")
+@click.option("--sampling", is_flag=True, help="Add the sampling interval in its place.")
 @options.json_option
 def predict(
-    model: str, verify: bool, context: str, bos: bool, interval: bool, level: float | None, as_json: bool, **choice: Any
+    model: str,
+    verify: bool,
+    context: str,
+    bos: bool,
+    interval: bool,
+    sampling: bool,
+    level: float | None,
+    as_json: bool,
+    **choice: Any,
 ) -> None:
     """The likeliest next words and their probabilities."""
     from dirigram.lm.loading import load_language_model
 
     loaded: Any = load_language_model(model, verify=verify)
     rows = [{"word": word, "probability": p} for word, p in loaded.predict(context, bos=bos, **choice)]
-    for row in rows if interval or level is not None else ():
-        row["low"], row["high"] = loaded.interval(row["word"], context, level=0.95 if level is None else level, bos=bos)
+    kind, level_or_default = "sampling" if sampling else "credible", 0.95 if level is None else level
+    for row in rows if interval or sampling or level is not None else ():
+        row["low"], row["high"] = loaded.interval(row["word"], context, level_or_default, bos, kind=kind)
     if as_json:
         write(json_line(rows))
         return

@@ -15,7 +15,7 @@ from dirigram.cli.output import json_text, note, write
 from dirigram.formats.overwriting import check_not_input
 from dirigram.formats.row_files import JsonColumn, json_lines, output_format, write_rows
 from dirigram.formats.scores import numbers_between
-from dirigram.ids import BOS
+from dirigram.ids import BOS, UNK
 from dirigram.lm.documents import PART_BYTES, Naming, Scored, fault_summary, scored_parts, unknown_share
 from dirigram.lm.parts import Parts
 from dirigram.runtime.progress import progress
@@ -42,12 +42,17 @@ class Output(NamedTuple):
 
 
 def _surprisals(scored: Scored, as_json: bool) -> bytes:
-    """For each document, a line of its tokens, as they were written, and their surprisals."""
+    """For each document, a line of its tokens, as they were written, and their surprisals.
+
+    Outside JSON, an unknown word is marked in front, so that a pair stays two fields.
+    """
     words, ids = as_written(scored.batch.block.data)
     if as_json:
         texts = [*(f"[{word}, " for word in map(json_text, words.words)), "], ", "]\n"]
     else:
         texts = [*(f"{word} " for word in words.words), "\t", "\n"]
+        for word in set(ids[(scored.ids == UNK) & (ids != UNK)].tolist()):
+            texts[word] = f"<unk>:{texts[word]}"
     shown = np.flatnonzero(scored.counted())
     after = np.full(len(shown), len(words))
     after[np.searchsorted(shown, np.flatnonzero(scored.ids == BOS)[scored.batch.firsts]) - 1] += 1
@@ -55,11 +60,23 @@ def _surprisals(scored: Scored, as_json: bool) -> bytes:
     return numbers_between(texts, ids[shown], bits, after, 4, "null" if as_json else "")
 
 
-def _surprisal_column(scored: Scored, faults: Iterable[int]) -> dict[str, JsonColumn]:
+def _unknown_places(scored: Scored) -> list[Any]:
+    """For each document, where among its tokens the unknown words stand."""
+    shown = np.flatnonzero(scored.counted())
+    firsts = shown.searchsorted(np.flatnonzero(scored.ids == BOS)[scored.batch.firsts])
+    unknown, places = np.flatnonzero(scored.ids[shown] == UNK), [list[int]() for _ in firsts]
+    documents = firsts.searchsorted(unknown, "right") - 1
+    for document, place in zip(documents.tolist(), (unknown - firsts[documents]).tolist(), strict=True):
+        places[document].append(place)
+    return places
+
+
+def _surprisal_column(scored: Scored, faults: Iterable[int]) -> dict[str, Any]:
     column = JsonColumn(f"[{pairs}]" for pairs in _surprisals(scored, True).decode().split("\n")[:-1])
+    unknown = JsonColumn(map(str, _unknown_places(scored)))
     for row in faults:
-        column[row] = None
-    return {"surprisals": column}
+        column[row] = unknown[row] = None
+    return {"surprisals": column, "unknown": unknown}
 
 
 def _plain_lines(scored: Scored, layout: Layout, faults: Iterable[int]) -> bytes:

@@ -12,7 +12,7 @@ from dirigram.formats.container import ModelTree, refusing_damage
 from dirigram.ids import BOS, EOS, UNK
 from dirigram.lm import user_files
 from dirigram.lm.completer import Request
-from dirigram.lm.distributing import model_map
+from dirigram.lm.distributing import model_map, travelling
 from dirigram.lm.evaluation import Totals, document_sums, sentence_batches, sentence_sums, totals
 from dirigram.lm.files import FilePath
 from dirigram.lm.memory import Memory, Prepared, spelling_of, trained_tokens, with_spelling
@@ -77,7 +77,7 @@ class Adapter(Paths):
         return f"<adapter of a {self.parts.kind} model>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Adapter, (self.parts,), user_files.memory_tree(self._memory, self._learns_words)
+        return Adapter, (travelling(self.parts),), user_files.memory_tree(self._memory, self._learns_words)
 
     def __setstate__(self, tree: ModelTree) -> None:
         self._learns_words |= bool(tree["new_words"])

@@ -186,7 +186,7 @@ def score_documents(
     if naming.skip_bad:
         batches = _warning_of_faults(batches)
     if output is None:
-        return _joined(batches)
+        return joined(batches)
     write_rows(batches, output)
     return None
 
@@ -204,7 +204,7 @@ def _warning_of_faults(batches: Iterable[Rows]) -> Iterator[Rows]:
         warnings.warn(fault_summary(count, first), stacklevel=1)
 
 
-def _joined(batches: Iterable[Rows]) -> dict[str, Any]:
+def joined(batches: Iterable[Rows]) -> dict[str, Any]:
     """One table of all the rows. Scores are arrays; with a bad row they are all floats, so that it can have NaN."""
     fields: dict[str, list[Any]] = {}
     added: dict[str, list[Any]] = {}

@@ -10,6 +10,7 @@ from dirigram.formats.kenlm.style import Quantize, style_for
 from dirigram.ids import UNK
 from dirigram.lm.distributing import travelling
 from dirigram.lm.files import FilePath, check_compact, save_parts
+from dirigram.lm.inspecting import Inspecting
 from dirigram.lm.parts import Parts
 from dirigram.lm.paths import Paths
 from dirigram.lm.predicting import Predicting
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from dirigram.lm.uncertainty import Posteriors
 
 
-class LanguageModel(Scoring, Predicting, Paths):
+class LanguageModel(Scoring, Predicting, Inspecting, Paths):
     """An immutable model of sentences, safe to share between threads and to pickle. Scores are log10.
 
     `dirigram.train`, `dirigram.load` and `dirigram.mix` make one.
@@ -79,8 +80,25 @@ class LanguageModel(Scoring, Predicting, Paths):
         """What the counts say about the probabilities after the context. Its mean is `distribution`."""
         return self._posteriors.posterior(context, bos)
 
-    def interval(self, word: str, context: Sentence = "", level: float = 0.95, bos: bool = True) -> tuple[float, float]:
-        """A credible interval for `prob`."""
+    def interval(
+        self, word: str, context: Sentence = "", level: float = 0.95, bos: bool = True, *, kind: str = "credible"
+    ) -> tuple[float, float]:
+        """An interval around `prob`, which takes the same `word`, `context` and `bos`.
+
+        Args:
+            level: The probability that the interval holds its target.
+            kind: "credible" is for the true probability. "sampling" is for the estimate that another sample of the
+                same text would give, and never starts at 0.
+
+        Returns:
+            The low and the high probability.
+        """
+        if kind == "sampling":
+            from dirigram.lm.sampling_error import sampling_interval
+
+            return sampling_interval(self.parts, word, context, level, bos)
+        if kind != "credible":
+            raise InputError(f"the kind of interval is 'credible' or 'sampling', not {kind!r:.60}")
         return self._posteriors.interval(word, context, level, bos)
 
     def save(
