@@ -129,7 +129,7 @@ def test_dialects_give_the_one_layout(text, read, written, any_chunks):
         ("\\end\\\n", "\\end\\\n" + CLEAN, "line 22: '\\\\data\\\\' stands after"),
         (CLEAN, "the red fox\n", "is not an ARPA file"),
         (CLEAN, "", "it is empty"),
-        (CLEAN, "mmap lm http://kheafield.com/code format version 5\n\0", "truncated or damaged"),
+        (CLEAN, "mmap lm http://kheafield.com/code format version 5\n\0", "is a KenLM binary model"),
     ],
     ids=lambda _: "",
 )

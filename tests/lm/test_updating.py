@@ -12,7 +12,6 @@ from probability_checks import assert_sums_to_one
 
 import dirigram as dg
 from dirigram import ids
-from dirigram.backoff import updating
 from dirigram.backoff.recipe import Recipe
 from dirigram.lm import building
 from dirigram.shards.corpus import Corpus
@@ -226,10 +225,9 @@ def test_the_closed_part_of_an_open_vocabulary_is_refused(files):
         dg.train(files[2], 2, open_vocabulary=True).closed.updated(files[1])
 
 
-def test_an_empty_text_or_too_little_memory_is_refused(files, monkeypatch):
+def test_an_empty_text_or_too_little_memory_is_refused(files):
     lm = dg.train(files[2], 3)
     with pytest.raises(dg.InputError, match="no sentences"):
         lm.updated([])
-    monkeypatch.setattr(updating, "available_memory", lambda: 1000)
-    with pytest.raises(dg.InputError, match="train on both texts"):
-        lm.updated(files[1])
+    with pytest.raises(dg.InputError, match="--memory 100M is too small"):
+        lm.updated(files[1], memory="100M")

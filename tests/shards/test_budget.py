@@ -134,3 +134,22 @@ def test_an_open_vocabulary_is_the_same_under_a_budget(text, tmp_path):
     for name, memory in ("free.dgm", None), ("bound.dgm", "240M"):
         dg.train(text, 3, "kneser-ney", open_vocabulary=True, memory=memory, output=tmp_path / name)
     assert (tmp_path / "free.dgm").read_bytes() == (tmp_path / "bound.dgm").read_bytes()
+
+
+@linux_only
+def test_editing_keeps_to_a_budget_that_is_smaller_than_the_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "text").write_bytes(zipf_text(150_000, 30_000))
+    (tmp_path / "more").write_bytes(zipf_text(1000, 40_000))
+    dg.train("text", 5, "kneser-ney", output="m.dgm")
+    assert (tmp_path / "m.dgm").stat().st_size > 130 * budget.MEGABYTE
+    for command in (
+        "convert m.dgm -o m.arpa",
+        "convert m.arpa -o out.dgm",
+        "update m.dgm more -o out.dgm",
+        "mix out.dgm m.dgm -o out.dgm",
+        "prune m.dgm --size 500000 --compact -o out.dgm",
+    ):
+        assert peak_bytes([*command.split(), "--memory", "300M"], b"") < 300 * budget.MEGABYTE, command
+    for file in tmp_path.iterdir():
+        file.unlink()

@@ -6,13 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from dirigram.backoff.model import Backoff
+from dirigram.counts.sorted_tables import renumbered
 from dirigram.errors import InputError
 from dirigram.ids import BOS, UNK
+from dirigram.runtime.paging import is_tight, pager
 from dirigram.smoothing.copies import copied_from_model
 from dirigram.smoothing.heldout import excerpt, repeated
 from dirigram.smoothing.trust import COPIED, selections
 from dirigram.tables.logarithms import linear
 from dirigram.tables.merge import Source, interpolate
+from dirigram.tables.paged import paged
+from dirigram.tables.trie import TrieTable
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary, united
 
@@ -24,13 +28,24 @@ _TUNING_TOLERANCE = 1e-6
 
 def source_in(words: Vocabulary, model: Backoff, purpose: str = "mixing") -> Source:
     """The model as seen from a vocabulary that holds its own."""
-    return Source(model.table.listed(purpose), words.find(model.words), len(words))
+    return Source(paged(model.table.listed(purpose)), words.find(model.words), len(words))
 
 
 def mixed(models: Sequence[Backoff], tokenizer: Tokenizer, weights: np.ndarray) -> Backoff:
-    tables, words = [model.table.listed("mixing") for model in models], united(model.words for model in models)
-    table = interpolate(tables, [words.find(model.words) for model in models], len(words), weights)
+    words = united(model.words for model in models)
+    if budget := pager.get():
+        budget.make_room(len(words))
+    listed = [_in_order(model.table.listed("mixing"), words.find(model.words)) for model in models]
+    table = interpolate([table for table, _ in listed], [ids for _, ids in listed], len(words), weights)
     return Backoff(words, tokenizer, table, weights=weights.tolist())
+
+
+def _in_order(table: TrieTable, to_union: np.ndarray) -> tuple[TrieTable, np.ndarray]:
+    """A table and its words' ids in the union. One that cannot be read at random is first sorted as the union is."""
+    ascending = np.sort(to_union)
+    if is_tight(16 * sum(table.sizes)) and not np.array_equal(ascending, to_union):
+        return renumbered(table, np.searchsorted(ascending, to_union).astype(np.uint32)), ascending
+    return table, to_union
 
 
 def tune_weights(models: Sequence[Backoff], text: bytes) -> list[float]:

@@ -4,17 +4,12 @@ from dirigram.backoff.model import Backoff
 from dirigram.backoff.recipe import Recipe
 from dirigram.counts.from_text import count_corpus
 from dirigram.counts.in_trie import TrieCounts
-from dirigram.errors import InputError
-from dirigram.runtime.limits import available_memory
-from dirigram.shards.budget import MEGABYTE
 from dirigram.shards.corpus import Corpus
 from dirigram.smoothing.estimate import estimate_arrays
 from dirigram.smoothing.kneser_ney import KneserNey
 from dirigram.smoothing.names import smoothing_from_tree
 from dirigram.tables.adding import add_tries
 from dirigram.tables.trie import TrieTable
-
-_NODE_BYTES = 32  # the most that an update holds for each n-gram of the result
 
 
 def recipe_of(model: Backoff) -> Recipe:
@@ -35,19 +30,10 @@ def recipe_of(model: Backoff) -> Recipe:
     )
 
 
-def check_memory(nodes: int) -> None:
-    if nodes * _NODE_BYTES > (available := available_memory()):
-        raise InputError(
-            f"updating this model needs {nodes * _NODE_BYTES // MEGABYTE:,} MB of memory and {available // MEGABYTE:,} "
-            "MB are available; train on both texts, which works in any memory"
-        )
-
-
 def counts_with(model: Backoff, corpus: Corpus) -> TrieCounts:
     """The model's counts and those of a corpus, whose ids start with the model's."""
     counts = count_corpus(corpus, model.table.order, detailed="repeats" in model.counts)
-    check_memory(sum(model.table.sizes) + 3 * int(counts.counts_of_counts.sum()))
     new = estimate_arrays(counts, KneserNey(), keep_counts=True)  # only its trie and its counts are used
     old_trie, new_trie = model.table.listed("updating").trie, TrieTable.from_tree(new.table, verify=False).trie
     trie, sums = add_tries(old_trie, model.counts, new_trie, new.counts)
-    return TrieCounts(trie, sums["count"], sums.get("repeats"))
+    return TrieCounts(trie, sums["count"], sums.get("repeats"), workspace=corpus.workspace)

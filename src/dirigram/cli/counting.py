@@ -26,6 +26,7 @@ from dirigram.formats.overwriting import check_not_input
 @options.threads_option
 def count(texts: Any, output: str, order: int | None, from_counts: bool, **settings: Any) -> None:
     """Count the n-grams of text, or add up count files. The layout is SRILM's."""
+    from dirigram.lm.budgets import beside
     from dirigram.lm.counts import Counts
 
     if output.lower().endswith(options.LANGUAGE_MODEL_ENDINGS):
@@ -36,6 +37,7 @@ def count(texts: Any, output: str, order: int | None, from_counts: bool, **setti
         raise InputError("count files are in tokens already, so --from-counts takes no options for splitting text")
     check_destination(output)
     check_not_input(output, [*texts, settings["tokenizer"]])
+    settings["temp_dir"] = beside(output, settings["temp_dir"])
     if from_counts:
         counts = Counts.read(texts, order, **{name: settings[name] for name in ("encoding", "memory", "temp_dir")})
     else:

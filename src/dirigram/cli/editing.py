@@ -49,6 +49,7 @@ def _with_tokenizer(model: Any, name: str | None, lowercase: bool, split_sentenc
 @options.structure_option
 @options.quantize_option
 @options.threads_option
+@options.within_budget
 def convert(
     model: str,
     output: str,
@@ -90,6 +91,7 @@ def convert(
 @order_option
 @options.compact_option
 @options.threads_option
+@options.within_budget
 def prune(model: str, output: str, compact: bool, **settings: Any) -> None:
     """Drop the n-grams that matter least."""
     from dirigram.lm.loading import load_language_model
@@ -111,6 +113,7 @@ def prune(model: str, output: str, compact: bool, **settings: Any) -> None:
 @options.encoding_option
 @options.field_option
 @options.threads_option
+@options.within_budget
 def mix(models: tuple[str, ...], output: str, compact: bool, **settings: Any) -> None:
     """Interpolate models into one back-off model."""
     from dirigram.lm.loading import load_language_model

@@ -134,6 +134,19 @@ def budget_options(command: Any) -> Any:
     return click.option("--memory", metavar="SIZE", help=memory)(command)
 
 
+def within_budget(command: Callable[..., None]) -> Any:
+    """`budget_options`, which hold for all that the command reads, computes and writes."""
+
+    @wraps(command)
+    def run(memory: str | None, temp_dir: str | None, **values: Any) -> None:
+        from dirigram.lm.budgets import budgeted
+
+        with budgeted(memory, temp_dir, output=values["output"]):
+            command(**values)
+
+    return budget_options(run)
+
+
 model_argument = click.argument("model", type=FILE)
 text_argument = click.argument("text", type=FILE, default="-")
 texts_argument = click.argument("texts", nargs=-1, required=True, type=FILE, metavar="TEXT...", callback=text_files)

@@ -80,9 +80,11 @@ def train(texts: Any, scheduler: str | None, prior_frequencies: str | None, from
         settings["prior"] = _frequencies(prior_frequencies, settings["encoding"])
     given = {name: value for name, value in settings.items() if value is not None}
     if from_counts:
+        from dirigram.lm.budgets import beside
         from dirigram.lm.counts import Counts
 
-        texts = Counts.read(texts, **{name: settings[name] for name in ("encoding", "memory", "temp_dir")})
+        folder = beside(settings["output"], settings["temp_dir"])
+        texts = Counts.read(texts, encoding=settings["encoding"], memory=settings["memory"], temp_dir=folder)
     with connected(scheduler) as client:
         model = train(texts, **given, client=client)
     note_written(model, settings["output"])
@@ -96,6 +98,7 @@ def train(texts: Any, scheduler: str | None, prior_frequencies: str | None, from
 @options.encoding_option
 @options.field_option
 @options.threads_option
+@options.within_budget
 def update(model: str, texts: Any, output: str, **settings: Any) -> None:
     """Add text to a model, without its old text."""
     from dirigram.lm.loading import load_language_model

@@ -13,10 +13,11 @@ from dirigram.runtime.paging import column
 from dirigram.runtime.scatter import add_at
 from dirigram.runtime.threads import parallel_map
 from dirigram.shards.workspace import Workspace
-from dirigram.tables.exchange import Nodes, add_to_suffixes, from_suffixes, windows
+from dirigram.tables.exchange import add_to_suffixes, from_suffixes
 from dirigram.tables.links import context_spans, first_words, opening_nodes, parents_of_span, spans, suffix_links
 from dirigram.tables.rows import trie_from_rows
 from dirigram.tables.trie import Trie
+from dirigram.tables.windows import Nodes, windows
 
 
 class TrieCounts(NgramCounts):

@@ -14,6 +14,7 @@ from dirigram.counts.rows import ShardedRows
 from dirigram.errors import InputError
 from dirigram.formats.count_file import read_counts, write_counts
 from dirigram.ids import BOS, EOS, MAX_ORDER, UNK
+from dirigram.lm.budgets import Memory
 from dirigram.shards.corpus import read_corpus
 from dirigram.shards.workspace import Workspace, open_workspace
 from dirigram.smoothing.kneser_ney import KneserNey
@@ -23,8 +24,6 @@ from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.sentences import Sentence, sentence_tokens
 from dirigram.text.tokenizers import Tokenizer, TokenizerSpec, get_tokenizer
 from dirigram.text.vocabulary import CAPITAL_UNK, Vocabulary, VocabularyBuilder, united
-
-Memory = int | str | None
 
 
 class Counts:
@@ -143,7 +142,7 @@ class Counts:
 
     def listed(self, workspace: Workspace) -> CountList:
         """For the library's own use, as is `for_training`."""
-        workspace.make_room(max(len(self.words), workspace.words))
+        workspace.make_room(len(self.words))
         return CountList(self._trie, self._count, self._is_complete, workspace)
 
     def for_training(self, order: int, tokenizer: TokenizerSpec, client: Any) -> tuple[int, TokenizerSpec]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,12 +43,13 @@ def stored_kind(path: FilePath) -> str | None:
 
 def _load_arpa(path: FilePath, encoding: str) -> Parts:
     from dirigram.backoff.model import Backoff
+    from dirigram.counts.sorted_tables import assembly_within_budget
     from dirigram.formats.arpa import read_arpa
     from dirigram.lm.parts import Parts
     from dirigram.text.tokenizers import Tokenizer
 
     try:
-        words, table = read_arpa(path, encoding)
+        words, table = read_arpa(path, encoding, assembly_within_budget)
     except InputError as error:
         if os.fspath(path).endswith(".dgm") and f"{path} is not an ARPA file" in str(error):
             raise InputError(f"{path} is not a dirigram model file, or its start is damaged ({error})") from None
@@ -71,7 +73,7 @@ def load_parts(path: FilePath, encoding: str = "utf-8", verify: bool = True) -> 
         return _load_kenlm(path) if _starts_with(path, KENLM_MAGIC) else _load_arpa(path, encoding)
     status = os.stat(path)  # before the reading, so that a change in between shows as one
     with ThreadPoolExecutor(1) as pool:  # another core checks the file while this one imports Numba
-        reading = pool.submit(read_model, path, verify=verify, on_use="counts")
+        reading = pool.submit(copy_context().run, read_model, path, verify=verify, on_use="counts")
         from dirigram.lm.parts import KIND, OPEN, WITH_CLASSES, Parts
     tree = reading.result()
     if tree["kind"] == USER_MODEL:

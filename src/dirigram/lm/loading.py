@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from dirigram.lm.files import FilePath, load_parts
+from dirigram.runtime.paging import pager
 
 if TYPE_CHECKING:
     from dirigram.lm.model import LanguageModel
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 def load_language_model(path: FilePath, encoding: str = "utf-8", verify: bool = True) -> LanguageModel:
     parts = load_parts(path, encoding, verify)
+    if budget := pager.get():
+        budget.make_room(len(parts.words))
     from dirigram.lm.model import LanguageModel  # only now, so that the file is checked during the slow imports
 
     return LanguageModel(parts)

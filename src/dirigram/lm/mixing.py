@@ -10,6 +10,7 @@ from dirigram.backoff.mixing import mixed, tune_weights
 from dirigram.backoff.model import Backoff
 from dirigram.checks import in_order
 from dirigram.errors import InputError
+from dirigram.lm.budgets import Folder, Memory, budgeted
 from dirigram.lm.checks import common_tokenizer
 from dirigram.lm.distilling import one_table
 from dirigram.lm.model import LanguageModel
@@ -27,16 +28,22 @@ def mix(
     *,
     encoding: str = "utf-8",
     field: str | None = None,
+    memory: Memory = None,
+    temp_dir: Folder = None,
 ) -> LanguageModel:
-    """Interpolate models with the given `weights`, with those that suit the text `tune`, or else equally."""
+    """Interpolate models with the given `weights`, with those that suit the text `tune`, or else equally.
+
+    `memory` is the most memory to use, such as "4G". What does not fit goes into files in `temp_dir`.
+    """
     backoffs = _checked(models)
     if weights is not None and tune is not None:
         raise InputError("give weights or a text to tune them on, not both")
     tokenizer = common_tokenizer(backoffs)
-    if tune is not None:
-        pieces = split_text(tune, tokenizer, encoding=encoding, field=field, scored=True)
-        weights = tune_weights(backoffs, read_validation(pieces))
-    return LanguageModel(Parts(mixed(backoffs, tokenizer, _checked_weights(weights, len(backoffs)))))
+    with budgeted(memory, temp_dir):
+        if tune is not None:
+            pieces = split_text(tune, tokenizer, encoding=encoding, field=field, scored=True)
+            weights = tune_weights(backoffs, read_validation(pieces))
+        return LanguageModel(Parts(mixed(backoffs, tokenizer, _checked_weights(weights, len(backoffs)))))
 
 
 def _checked(models: Any) -> list[Backoff]:

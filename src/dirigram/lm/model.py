@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dirigram.errors import InputError
 from dirigram.formats.kenlm.style import Quantize, style_for
 from dirigram.ids import UNK
+from dirigram.lm.budgets import Folder, Memory, budgeted
 from dirigram.lm.distributing import travelling
 from dirigram.lm.files import FilePath, check_compact, save_parts
 from dirigram.lm.inspecting import Inspecting
@@ -109,6 +110,8 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
         compact: bool = False,
         structure: str | None = None,
         quantize: Quantize = None,
+        memory: Memory = None,
+        temp_dir: Folder = None,
     ) -> None:
         """Write the model to a file.
 
@@ -118,9 +121,12 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
             compact: Write a `.dgm` file of about 2 bytes for each n-gram, with rounded values and no counts.
             structure: Of a KenLM file: "probing" (the default), "trie" or "array-trie".
             quantize: The bits of each number in a KenLM trie, or a pair for probabilities and back-offs.
+            memory: The most memory to use, such as "4G".
+            temp_dir: The folder for what does not fit.
         """
         check_compact(compact, path)
-        save_parts(self.parts, path, counts, style_for(path, structure, quantize), compact=compact)
+        with budgeted(memory, temp_dir, len(self.words), path):
+            save_parts(self.parts, path, counts, style_for(path, structure, quantize), compact=compact)
 
     def updated(
         self,
@@ -130,11 +136,27 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
         field: str | None = None,
         output: FilePath | None = None,
         compact: bool = False,
+        memory: Memory = None,
+        temp_dir: Folder = None,
     ) -> LanguageModel:
-        """The posterior after more text: the model of both texts. `output` saves it, sooner than `save` would."""
+        """The posterior after more text: the model of both texts.
+
+        Args:
+            text: A file, or an iterable of sentences or Paths.
+            encoding: That of the files.
+            field: The text's field in JSON Lines.
+            output: A file to save the result in, which is sooner than `save` would.
+            compact: Whether the result is compact, and so cannot be updated again.
+            memory: The most memory to use, such as "4G".
+            temp_dir: The folder for what does not fit.
+
+        Returns:
+            A new model. This one stays as it is.
+        """
         from dirigram.lm.updating import updated
 
-        return LanguageModel(updated(self.parts, text, encoding, field, output, compact=compact))
+        with budgeted(memory, temp_dir, len(self.words), output):
+            return LanguageModel(updated(self.parts, text, encoding, field, output, compact=compact))
 
     def distilled(self, size: int | None = None) -> LanguageModel:
         """A model without classes that comes as close as it can to this one, for ARPA and KenLM files.
@@ -158,7 +180,13 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
         return self.pruned(size=sum(self.parts.backoff.table.sizes) if size is None else size)
 
     def pruned(
-        self, threshold: float | None = None, size: int | str | None = None, order: int | None = None
+        self,
+        threshold: float | None = None,
+        size: int | str | None = None,
+        order: int | None = None,
+        *,
+        memory: Memory = None,
+        temp_dir: Folder = None,
     ) -> LanguageModel:
         """A smaller model, pruned by relative entropy, that meets every limit that is given.
 
@@ -167,13 +195,16 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
             size: The number of n-grams to keep, unigrams included. Or a size such as "20MB", which the file of
                 `save(compact=True)` will not exceed; rare words may then become unknown.
             order: The longest n-grams to keep.
+            memory: The most memory to use, such as "4G".
+            temp_dir: The folder for what does not fit.
 
         Returns:
             A model without counts.
         """
         from dirigram.lm.pruning import pruned
 
-        return LanguageModel(pruned(self.parts, threshold, size, order))
+        with budgeted(memory, temp_dir, len(self.words)):
+            return LanguageModel(pruned(self.parts, threshold, size, order))
 
     def restricted(self, words: VocabularySpec, *, encoding: str = "utf-8") -> LanguageModel:
         """The model over the words of a lexicon, with every context summing to 1 again.

@@ -1,6 +1,5 @@
 """`dirigram.train`."""
 
-import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from dirigram.formats.endings import DGM, format_named
 from dirigram.formats.kenlm.style import Quantize, style_for
 from dirigram.formats.overwriting import protected
 from dirigram.ids import MAX_ORDER
+from dirigram.lm.budgets import beside, budgeted
 from dirigram.lm.building import Design, build
 from dirigram.lm.checks import check_client
 from dirigram.lm.files import FilePath, check_compact, save_parts, saved_at
@@ -131,9 +131,8 @@ def train(
         raise InputError("classes and a language model as the prior need the text itself, not its counts")
     if output is not None:
         _check_output(design, output, memory)
-        folder = check_destination(output).parent
-        if temp_dir is None and (client is not None or "TMPDIR" not in os.environ):
-            temp_dir = folder  # /tmp is often memory, and is not shared with workers
+        folder = check_destination(output).parent  # unlike /tmp, it is shared with workers
+        temp_dir = folder if temp_dir is None and client is not None else beside(output, temp_dir)
     directly = output is not None and design.is_plain and format_named(output) == DGM and not is_edited
     pieces = None if from_counts else split_text(source, splitter, encoding=encoding, field=field)
     held_out = None if validation is None else split_text(validation, splitter, encoding=encoding, field=field)
@@ -157,7 +156,8 @@ def train(
     if compact:
         from dirigram.lm.compacting import compact_parts
 
-        parts = compact_parts(parts, memory)
+        with budgeted(memory, temp_dir, len(parts.words)):
+            parts = compact_parts(parts, memory)
     if output is not None and not directly:
         save_parts(parts, output, style=style)
     return LanguageModel(parts if output is None else saved_at(parts, output))

@@ -6,15 +6,16 @@ import numpy as np
 
 from dirigram.backoff.frequencies import Frequencies, frequency_base
 from dirigram.backoff.relearning import learns, reconsidered
-from dirigram.backoff.updating import check_memory, counts_with, recipe_of
+from dirigram.backoff.updating import counts_with, recipe_of
 from dirigram.formats.atomic import editing
 from dirigram.formats.endings import DGM, format_named
 from dirigram.formats.overwriting import protected
+from dirigram.lm.budgets import budgeted
 from dirigram.lm.files import FilePath, check_compact, save_parts, saved_at
 from dirigram.lm.needs import check_updatable
 from dirigram.lm.parts import Parts
 from dirigram.shards.corpus import read_corpus
-from dirigram.shards.workspace import open_workspace
+from dirigram.tables.paged import paged
 from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.vocabulary import united
 
@@ -24,15 +25,17 @@ def updated(
 ) -> Parts:
     check_compact(compact, output)
     check_updatable(parts)
-    check_memory(sum(parts.backoff.table.sizes))
+    parts = replace(parts, backoff=replace(parts.backoff, table=paged(parts.backoff.table)))
     (text,), recipe = protected(output, text), recipe_of(parts.backoff)
     pieces = split_text(text, parts.tokenizer, encoding=encoding, field=field)
     revision = parts.revision or (replace(parts.file) if parts.file else None)
     directly = output is not None and format_named(output) == DGM and not (parts.classes or parts.speller or compact)
 
-    with open_workspace() as workspace:
+    with budgeted(always=True) as workspace:
+        assert workspace
         seen, corpus = read_corpus(pieces, workspace, text_size(text))
         words = parts.words if recipe.fixed_vocabulary else united([parts.words, seen])
+        workspace.make_room(len(words))
         corpus = corpus.mapped(words.find(seen), len(words))
         counts = counts_with(parts.backoff, corpus)
         recipe, speller, classes = replace(recipe, words=words), parts.speller, parts.classes

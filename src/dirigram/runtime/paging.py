@@ -37,6 +37,8 @@ class Pager(Protocol):
 
     def zeros(self, length: int, dtype: np.dtype) -> np.ndarray: ...
 
+    def make_room(self, words: int) -> None: ...
+
 
 pager: ContextVar[Pager | None] = ContextVar("pager", default=None)
 _mapped: WeakSet[mmap.mmap] = WeakSet()
@@ -73,6 +75,11 @@ def relieve() -> None:
         for reference in list(_mapped.data):  # type: ignore[attr-defined]  # one step, whatever other threads add
             if (mapping := reference()) is not None:
                 mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def is_tight(size: int) -> bool:
+    """Whether a budget forbids reading so many bytes at random."""
+    return bool((budget := pager.get()) and size > budget.window_bytes)
 
 
 def column(length: int, dtype: Any) -> np.ndarray:

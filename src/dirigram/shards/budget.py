@@ -1,4 +1,4 @@
-"""How much memory training may use, and how it is shared out."""
+"""How much memory a job may use, and how it is shared out."""
 
 import re
 from typing import NamedTuple
@@ -46,7 +46,7 @@ class Budget(NamedTuple):
         free = self.free(words)
         if free < THREAD_BYTES:
             raise self.too_small(
-                THREAD_BYTES - free, f"a vocabulary of {words:,} words or more" if words else "training"
+                THREAD_BYTES - free, f"a vocabulary of {words:,} words or more" if words else "this job"
             )
         free -= min(COMPILER, max(free - _COMFORT, 0)) if compiling else 0
         waiting = free // 32 + max(free - 500 * MEGABYTE, 0) // 2

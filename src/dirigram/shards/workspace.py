@@ -37,7 +37,7 @@ class Workspace:
 
     def make_room(self, words: int) -> None:
         """Share out the budget again, now that the vocabulary has this size."""
-        self.words = words
+        self.words = words = max(words, self.words)
         self.working_bytes, self.store.allowance = self.budget.share(words, has_compiled())
         self.threads = self.process_threads = max(1, min(thread_count(), self.working_bytes // THREAD_BYTES))
 

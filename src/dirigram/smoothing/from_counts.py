@@ -16,6 +16,7 @@ from dirigram.smoothing.learned.rule import Learned
 from dirigram.smoothing.names import SMOOTHINGS
 from dirigram.smoothing.rule import Smoothing
 from dirigram.smoothing.trust import COPIED, GIVEN
+from dirigram.tables.paged import paged
 
 
 def smoothing_for_counts(
@@ -38,7 +39,7 @@ def smoothing_for_counts(
     if name == Learned.name and not counts.is_complete:
         return _instead("these counts lack some of their n-grams", "train on the text or on all its counts")
     ids = excerpt(validation, held_out_tokens(name, order))
-    copied = copied_from_model(ids, estimate(counts.for_estimator(), KneserNey())) | repeated(ids)
+    copied = copied_from_model(ids, paged(estimate(counts.for_estimator(), KneserNey()))) | repeated(ids)
     start, flags = unlearned(name, order, len(ids), counts.workspace), (GIVEN | COPIED * copied).astype(np.uint8)
     return learn_from([Pilot(counts.for_estimator(start.detailed), ids, flags)], start, base, counts.counts)
 

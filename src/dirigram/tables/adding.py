@@ -1,16 +1,19 @@
-"""Adding the n-grams and counts of one trie to another, in one pass over the larger."""
+"""Adding the n-grams and counts of one trie to another, in one pass over both."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dirigram.ids import index_dtype
 from dirigram.runtime.jit import kernel
+from dirigram.runtime.paging import accumulate, column
 from dirigram.runtime.threads import parallel_map
+from dirigram.tables.links import context_spans
 from dirigram.tables.trie import Trie, frozen
 
-_SPAN = 1 << 21  # old nodes in one task
+_SPAN = 1 << 20  # nodes of either trie in one task
 
 Columns = Mapping[str, np.ndarray]  # each by node
 
@@ -21,52 +24,79 @@ class _Places(NamedTuple):
     old_before: np.ndarray  # int64: the old nodes that sort before each
     fresh_before: np.ndarray  # int64: the new nodes before each that the old trie lacks, and all of them
 
+    def is_fresh(self, nodes: slice) -> np.ndarray:
+        return np.diff(self.fresh_before[nodes.start : nodes.stop + 1]) > 0
+
 
 def add_tries(old: Trie, old_counts: Columns, new: Trie, new_counts: Columns) -> tuple[Trie, dict[str, np.ndarray]]:
     """The union of two tries of one order, and the sums of their counts. The new vocabulary starts with the old."""
-    places = _find_places(old, new)
-    fresh_before, is_fresh = places.fresh_before, np.diff(places.fresh_before) > 0
+    old_before, fresh_before = places = _find_places(old, new)
     starts = old.starts + fresh_before[new.starts]
-    word = _weave(old.word, places, new.word * is_fresh, np.uint32)
+    word = _weave(old.word, places, np.uint32, lambda nodes: new.word[nodes] * places.is_fresh(nodes))
 
-    # A context's first child moves on by the fresh children of all the contexts before it.
-    contexts = len(new.child) - 1
-    shift = fresh_before[new.child]
-    old_before = places.old_before[:contexts]
-    first_child = shift[:-1] + old.child[old_before].astype(np.int64) * is_fresh[:contexts]
-    child = _weave(
-        old.child, _Places(old_before, fresh_before[: contexts + 1]), first_child, index_dtype(starts[-1]), shift
-    )
+    def shift(contexts: slice) -> np.ndarray:
+        """A context's first child moves on by the fresh children of all the contexts before it."""
+        return fresh_before[new.child[contexts]]
+
+    def first_child(contexts: slice) -> np.ndarray:
+        return shift(contexts) + old.child[old_before[contexts]].astype(np.int64) * places.is_fresh(contexts)
+
+    of_contexts = _Places(old_before[: len(new.child) - 1], fresh_before[: len(new.child)])
+    child = _weave(old.child, of_contexts, index_dtype(starts[-1]), first_child, shift)
 
     words = old.vocabulary_size
-    most = int(old_counts["count"][:words].max()) + int(new_counts["count"][: new.vocabulary_size].max())
-    counts = {name: _weave(old_counts[name], places, new_counts[name], index_dtype(most)) for name in new_counts}
+    dtype = index_dtype(int(old_counts["count"][:words].max()) + int(new_counts["count"][: new.vocabulary_size].max()))
+    counts = {name: _weave(old_counts[name], places, dtype, new_counts[name].__getitem__) for name in new_counts}
     return Trie(starts, word, child), counts
 
 
+def _tasks(old_before: np.ndarray, new: range, old: range, size: int) -> Iterator[tuple[slice, slice]]:
+    """Runs of some new nodes, each with the old nodes among which they fall. Neither is longer than `size`."""
+    first, start = new.start, old.start
+    while first < new.stop or start < old.stop:
+        last = first + int(np.searchsorted(old_before[first : min(first + size, new.stop)], start + size))
+        stop = min(start + size, int(old_before[last]) if last < new.stop else old.stop)
+        yield slice(first, last), slice(start, stop)
+        first, start = last, stop
+
+
 def _find_places(old: Trie, new: Trie) -> _Places:
-    old_before, is_fresh = np.empty(len(new.word), np.int64), np.empty(len(new.word), np.bool_)
-    words = np.arange(new.vocabulary_size)
+    old_before, fresh_before = column(len(new.word), np.int64), column(len(new.word) + 1, np.int64)
+    words, is_fresh = np.arange(new.vocabulary_size), fresh_before[1:]
     old_before[: len(words)] = np.minimum(words, old.vocabulary_size)
     is_fresh[: len(words)] = words >= old.vocabulary_size
-    _search_families(*map(frozen, (old.word, old.child, new.word, new.child)), old_before, is_fresh)
-    return _Places(old_before, np.concatenate([[0], np.cumsum(is_fresh)]))
+    search = partial(_search_families, *map(frozen, (old.word, old.child, new.word, new.child)), old_before, is_fresh)
+    for order in range(2, new.order + 1):
+        runs = (
+            nodes
+            for span in context_spans(new, order)
+            for among in [range(old_before[span.start], old_before[span.stop - 1])]
+            for nodes, _ in _tasks(old_before, range(span.start, span.stop), among, max(_SPAN // 4, 1))
+        )
+        for _ in parallel_map(lambda nodes: search(nodes.start, nodes.stop), runs):
+            pass
+    accumulate(fresh_before)
+    return _Places(old_before, fresh_before)
 
 
 def _weave(
-    old: np.ndarray, places: _Places, added: np.ndarray, dtype: type, shift: np.ndarray | None = None
+    old: np.ndarray,
+    places: _Places,
+    dtype: type,
+    added: Callable[[slice], np.ndarray],
+    shift: Callable[[slice], np.ndarray] = lambda nodes: np.zeros(nodes.stop - nodes.start),
 ) -> np.ndarray:
-    """`old` with room for the fresh nodes, plus `added` at the new nodes and `shift[j]` up to new node j."""
-    out: np.ndarray = np.empty(len(old) + places.fresh_before[-1], dtype)
-    old, added = frozen(old, dtype), added.astype(dtype)
-    shift = np.zeros(len(added) + 1, dtype) if shift is None else shift.astype(dtype)
+    """`old` with room for the fresh nodes, plus `added` at the new nodes and each one's `shift` up to it."""
+    out = column(len(old) + places.fresh_before[-1], dtype)
 
-    def fill(start: int) -> None:
-        stop = min(start + _SPAN, len(old))
-        first, last = np.searchsorted(places.old_before, [start, stop + (stop == len(old))])
-        _fill_span(old[:stop], start, *places, first, last, added, shift, out)
+    def fill(task: tuple[slice, slice]) -> None:
+        nodes, among = task
+        bounds = slice(nodes.start, nodes.stop + 1)
+        values: Any = frozen(old[among], dtype), added(nodes).astype(dtype), shift(bounds).astype(dtype)
+        _fill_span(*values, places.old_before[nodes] - among.start, places.fresh_before[bounds], out[among.start :])
 
-    list(parallel_map(fill, range(0, len(old), _SPAN)))
+    for _ in parallel_map(fill, _tasks(places.old_before, range(len(places.old_before)), range(len(old)), _SPAN)):
+        pass
     return out
 
 
@@ -78,11 +108,13 @@ def _search_families(
     child: np.ndarray,
     old_before: np.ndarray,
     is_fresh: np.ndarray,
+    first: int,
+    last: int,
 ) -> None:
     """Place each context's children, given the context's own place. A fresh context has no old children."""
-    for context in range(len(child) - 1):
+    for context in range(first, last):
         low = np.int64(old_child[old_before[context]])
-        end = np.int64(old_child[old_before[context] + (not is_fresh[context])])
+        end = np.int64(old_child[old_before[context] + 1 - is_fresh[context]])
         for node in range(np.int64(child[context]), np.int64(child[context + 1])):
             high = end
             while low < high:
@@ -94,17 +126,15 @@ def _search_families(
 @kernel(_nrt=False)
 def _fill_span(
     old: np.ndarray,
-    start: int,
-    old_before: np.ndarray,
-    fresh_before: np.ndarray,
-    first: int,
-    last: int,
     added: np.ndarray,
     shift: np.ndarray,
+    old_before: np.ndarray,
+    fresh_before: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Copy the old nodes from `start` on, in runs between the new nodes first : last."""
-    for node in range(first, last + 1):
+    """Copy the old nodes in runs between the new ones."""
+    start, last = 0, len(added)
+    for node in range(last + 1):
         stop = old_before[node] if node < last else len(old)
         source, target, more = old[start:stop], out[start + fresh_before[node] :], shift[node]
         for i in range(len(source)):

@@ -1,19 +1,26 @@
 """A table from n-grams that arrive an order at a time, unsorted, and perhaps without their prefixes or suffixes."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from dirigram.ids import BOS, index_dtype
-from dirigram.runtime.jit import kernel, prefetch
+from dirigram.runtime.jit import kernel, prefetch, select
+from dirigram.runtime.paging import pieces
 from dirigram.runtime.threads import parallel_map
+from dirigram.tables.exchange import by_suffix
 from dirigram.tables.links import each_span, find_children, locate, no_node, parents_of, parents_of_span, suffix_links
 from dirigram.tables.merge import union
 from dirigram.tables.rows import pack, rows_of, trie_from_rows
 from dirigram.tables.trie import Trie, TrieTable, frozen
+from dirigram.tables.windows import numbers
 
 _AHEAD = 32  # entries between a prefetch and its use
+_PLACED = 1 << 18  # entries in one task
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Entries(NamedTuple):
@@ -35,6 +42,31 @@ class Orphans(NamedTuple):
     lines: np.ndarray
 
 
+class _Digest(NamedTuple):
+    """Sums of hashes of a run of n-grams, which can show that no suffix is missing without a search for each.
+
+    `lmplz` lists n-grams by their suffixes, and every n-gram that does not start with `<s>` is the suffix of a longer
+    one. Then one order's `suffixes` is the `ngrams` of the order below.
+    """
+
+    ngrams: int  # those that do not start with <s>
+    suffixes: int  # each that differs from the one before
+    first_suffix: int  # 0 if there is none
+    last_suffix: int
+
+    def then(self, later: "_Digest") -> "_Digest":
+        again = later.first_suffix * (later.first_suffix == self.last_suffix)
+        sums = self.ngrams + later.ngrams, self.suffixes + later.suffixes - again
+        ends = self.first_suffix or later.first_suffix, later.last_suffix or self.last_suffix
+        return _Digest(sums[0] % 2**64, sums[1] % 2**64, *ends)
+
+
+class Attached(NamedTuple):
+    entries: Entries
+    orphans: Orphans
+    digest: _Digest
+
+
 class RepeatedNgram(Exception):
     def __init__(self, ids: np.ndarray, lines: np.ndarray) -> None:
         self.ids, self.lines = ids.tolist(), lines.tolist()
@@ -53,44 +85,54 @@ class Assembly:
         self._child[0] = size
         self._starts, self._top = [0, size], len(counts) + 1
         self._orphans = [_no_orphans(1)]
-        self._trie = self._trie_so_far()
+        self._trie, self._digests = self._trie_so_far(), list[_Digest]()
+        most = max(counts, default=0)  # every order waits in the same arrays, since fresh memory is slow to get
+        types = self._child.dtype, np.uint32, np.float32, np.float32, np.int32
+        self._waiting, self._ranks = Entries(*(np.empty(most, dtype) for dtype in types)), np.empty(most, np.uint32)
 
-    def attach(
-        self, rows: np.ndarray, logp: np.ndarray, backoff: np.ndarray, lines: np.ndarray
-    ) -> tuple[Entries, Orphans]:
+    def attach(self, rows: np.ndarray, logp: np.ndarray, backoff: np.ndarray, lines: np.ndarray) -> Attached:
         """Find the prefixes of some n-grams of the next order. Any thread may call this.
 
         An n-gram with `<s>` after its first word is left out: no sentence can reach it.
         """
-        columns = np.ascontiguousarray(rows.T)
+        columns, reachable = np.empty(rows.shape[::-1], np.uint32), np.empty(len(rows), np.bool_)
+        digest = _Digest(*_survey(np.require(rows, np.uint32, ["C", "W"]), columns, reachable))
         parents = columns[0].astype(self._child.dtype)
         for column in columns[1:-1]:
             parents = find_children(self._trie, parents, column)
-        entries = Entries(parents, columns[-1].copy(), logp, backoff, lines)
-        reachable, attached = columns[1:].min(axis=0) > BOS, parents != no_node(self._trie)
+        entries, attached = Entries(parents, columns[-1], logp, backoff, lines), parents != no_node(self._trie)
         orphans, attached = np.flatnonzero(reachable & ~attached), reachable & attached
         entries = entries if attached.all() else Entries(*(array[attached] for array in entries))
-        return entries, Orphans(rows[orphans], logp[orphans], backoff[orphans], lines[orphans])
+        return Attached(entries, Orphans(rows[orphans], logp[orphans], backoff[orphans], lines[orphans]), digest)
 
-    def add_order(self, runs: Iterable[tuple[int, tuple[Entries, Orphans]]]) -> None:
+    def add_order(self, runs: Iterable[tuple[int, Attached]]) -> None:
         """Take all that `attach` gave for the next order, each with a number to add to its `lines`.
 
         It is a counting sort by parent. Ranks among siblings are dealt as the runs arrive, so threads can place them.
         """
-        order = len(self._starts)
-        ranked, orphans = [], [_no_orphans(order)]
-        for first_line, (entries, orphan) in runs:
-            ranks = np.empty(len(entries.parents), np.uint32)
-            _rank_siblings(entries.parents, self._child[1:], ranks)
-            ranked.append((entries, ranks, first_line))
+        order, used, first_lines = len(self._starts), 0, list[tuple[slice, int]]()
+        waiting, orphans, digests = self._waiting, [_no_orphans(order)], []
+        for first_line, (entries, orphan, digest) in runs:
+            span = slice(used, used := used + len(entries.parents))
+            for kept, values in zip(waiting, entries, strict=True):
+                if kept is not waiting.backoff or order < self._top:
+                    kept[span] = values
+            _rank_siblings(entries.parents, self._child[1:], self._ranks[span])
+            first_lines.append((span, first_line))
             orphans.append(orphan._replace(lines=orphan.lines.astype(np.int64) + first_line))
+            digests.append(digest)
         self._orphans.append(Orphans(*map(np.concatenate, zip(*orphans, strict=True))))
+        self._digests.append(reduce(_Digest.then, digests, _Digest(0, 0, 0, 0)))
         bounds = self._child[self._starts[-2] : self._starts[-1] + 1]
         np.cumsum(bounds, out=bounds)
         self._starts.append(int(bounds[-1]))
         self._trie = trie = self._trie_so_far()
         columns = self._word, self._logp, self._backoff if order < self._top else self._backoff[:0]
-        for _ in parallel_map(lambda run: _place(self._child, run[1], *run[0][:4], *columns), ranked):
+
+        def place(span: slice) -> None:
+            _place(self._child, self._ranks[span], *(values[span] for values in waiting[:4]), *columns)
+
+        for _ in parallel_map(place, pieces(used, size=_PLACED)):
             pass
 
         def sort_siblings(contexts: slice) -> None:
@@ -107,8 +149,8 @@ class Assembly:
             for place in np.flatnonzero(np.diff(keys.take(ascending)) == 0):
                 parent, word = parents[place], trie.word[span.start + place]
                 lines = [
-                    run.lines[(run.parents == parent) & (run.words == word)].astype(np.int64) + first_line
-                    for run, _, first_line in ranked
+                    waiting.lines[run][(waiting.parents[run] == parent) & (waiting.words[run] == word)] + np.int64(line)
+                    for run, line in first_lines
                 ]
                 raise RepeatedNgram(rows_of(trie, np.array([span.start + place]), order)[0], np.concatenate(lines))
 
@@ -118,8 +160,12 @@ class Assembly:
         """The finished table. A missing prefix or suffix gets the probability that backing off gives it."""
         trie = self._trie
         logp, backoff = self._logp[: len(trie.word)], self._backoff[: len(trie.child) - 1]
+        del self._waiting, self._ranks
+        has_orphans = any(len(orphans.rows) for orphans in self._orphans)
+        if not has_orphans and all(shorter.ngrams == longer.suffixes for shorter, longer in pairwise(self._digests)):
+            return TrieTable(trie, logp, backoff)
         unlinked = np.flatnonzero(suffix_links(trie, closed=False) == no_node(trie))
-        if len(unlinked) or any(len(orphans.rows) for orphans in self._orphans):
+        if len(unlinked) or has_orphans:
             trie, logp, backoff = self._closed(unlinked, logp, backoff)
         return TrieTable(trie, logp, backoff)
 
@@ -141,17 +187,23 @@ class Assembly:
         logp, backoff = np.full(len(trie.word), np.nan, np.float32), np.zeros(len(trie.child) - 1, np.float32)
         moved = locate(old, trie)
         logp[moved], backoff[moved[: len(old_backoff)]] = old_logp, old_backoff
-        moved, links = locate(extra, trie), suffix_links(trie)
+        moved = locate(extra, trie)
         for order, (orphans, nodes) in enumerate(zip(self._orphans, row_nodes, strict=True), 1):
             nodes = moved[nodes[: len(orphans.rows)]]
             _refuse_repeats(orphans, nodes)
             logp[nodes] = orphans.logp
             if order < self._top:
                 backoff[nodes] = orphans.backoff
-            first, last = trie.starts[order - 1 : order + 1]
-            added = first + np.flatnonzero(np.isnan(logp[first:last]))
-            logp[added] = backoff[parents_of(trie, added)] + logp[links[added]]
+        fill_missing(trie, suffix_links(trie), logp, backoff)
         return trie, logp, backoff
+
+
+def fill_missing(trie: Trie, links: np.ndarray, logp: np.ndarray, backoff: np.ndarray) -> None:
+    """Give each n-gram whose `logp` is NaN the probability that backing off gives it."""
+    for order in range(2, trie.order + 1):
+        for nodes in by_suffix(trie, links, order, 4):
+            if len(added := numbers(nodes)[np.isnan(logp[nodes])]):
+                logp[added] = backoff[parents_of(trie, added)] + logp[links[added]]
 
 
 def _no_orphans(order: int) -> Orphans:
@@ -163,6 +215,25 @@ def _refuse_repeats(orphans: Orphans, nodes: np.ndarray) -> None:
     ascending = np.sort(nodes)
     for node in ascending[1:][ascending[1:] == ascending[:-1]]:
         raise RepeatedNgram(orphans.rows[nodes == node][0], orphans.lines[nodes == node])
+
+
+@kernel(_nrt=False)
+def _survey(rows: np.ndarray, columns: np.ndarray, reachable: np.ndarray) -> tuple[np.uint64, ...]:
+    """Transpose the rows, find those with no `<s>` after the first word, and give the `_Digest` of those."""
+    ngrams = suffixes = first = last = zero = np.uint64(0)
+    for row in range(len(rows)):
+        value, suffix, is_reachable = _SPREAD, zero, True
+        for place in range(rows.shape[1] - 1, -1, -1):
+            columns[place, row] = word = rows[row, place]
+            suffix, value = value, (value + word) * _SPREAD
+            value = (value ^ value >> np.uint64(32)) * _SPREAD
+            is_reachable &= (word != BOS) | (place == 0)
+        reachable[row] = is_reachable
+        if is_reachable:
+            ngrams += select(rows[row, 0] != BOS, value, zero)
+            suffixes += select(suffix != last, suffix, zero)
+            first, last = select(first == zero, suffix, first), suffix
+    return ngrams, suffixes, first, last
 
 
 @kernel

@@ -10,9 +10,10 @@ from dirigram.ids import BOS
 from dirigram.runtime.jit import kernel, prefetch, select
 from dirigram.runtime.paging import column, pieces, relieve
 from dirigram.runtime.threads import parallel_map
-from dirigram.tables.exchange import SPAN, shifted, windows, within
 from dirigram.tables.trie import Trie, frozen
+from dirigram.tables.windows import shifted, windows, within
 
+SPAN = 1 << 16  # nodes in one task: its scratch arrays stay in the cache
 _LANES = 512  # searches that advance in step
 
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from dirigram.ids import BOS, EOS
 from dirigram.runtime.jit import kernel
+from dirigram.runtime.paging import column, pieces
 from dirigram.runtime.progress import progress
+from dirigram.tables.exchange import families
 from dirigram.tables.normalising import children, power_of_ten, prefetch_suffix
 from dirigram.tables.trie import TrieTable, frozen
 
@@ -46,26 +48,29 @@ def marginals(table: TrieTable, links: np.ndarray, own: np.ndarray) -> Marginals
     """Start from the unigrams and let the model write on, carrying the probability of every n-gram along."""
     trie, top = table.trie, table.order
     starts = trie.starts.tolist()
-    found = context, joint = Marginals(np.zeros(len(table.backoff), np.float32), np.zeros(len(own), np.float32))
+    found = context, joint = Marginals(column(len(table.backoff), np.float32), column(len(own), np.float32))
     joint[: starts[1]] = own[: starts[1]]
     model = _Model(*map(frozen, (trie.word, trie.child, links, table.logp, table.backoff, own)))
     for step in progress(range(top + _SETTLING_STEPS if top > 1 else 0), description="weighing contexts"):
-        np.multiply(joint[: len(context)], 1 / joint[: starts[1]].sum(dtype=np.float64), out=context)
+        scale = 1 / joint[: starts[1]].sum(dtype=np.float64)
+        for piece in pieces(len(context)):
+            np.multiply(joint[piece], scale, out=context[piece])
         context[BOS] = context[EOS]
         reached = min(step + 2, top)
-        carried = _Carried(starts[reached - 2], np.zeros(starts[reached - 1] - starts[reached - 2]), np.zeros(0))
+        carried = _Carried(starts[reached - 2], column(trie.sizes[reached - 2], float), np.zeros(0))
         for order in range(reached, 1, -1):
             first = starts[order - 3] if order > 2 else 0
-            shorter = _Carried(first, np.zeros(max(carried.first - first, 1)), np.zeros(len(carried.reach)))
-            _write_on(model, found, carried, shorter)
+            shorter = _Carried(first, column(max(carried.first - first, 1), float), column(len(carried.reach), float))
+            for contexts in families(trie, links, order - 1, 8, 8):
+                _write_on(model, found, carried, shorter, contexts)
             carried = shorter
         joint[: starts[1]] = np.maximum((1 + carried.reach[0]) * own[: starts[1]] + carried.joint, 0)
     return found
 
 
 @kernel(_nrt=False)
-def _write_on(model: _Model, found: Marginals, carried: _Carried, shorter: _Carried) -> None:
-    """One more word after the contexts of one whole order.
+def _write_on(model: _Model, found: Marginals, carried: _Carried, shorter: _Carried, contexts: np.ndarray) -> None:
+    """One more word after some contexts of one order.
 
     A context's reach is its probability with each history scaled by the back-off weights on the way down to it. Then
     joint(uw) = reach(u) P(w | u) + the sum of reach(v) own(vw) over the longer contexts v that end in u. `carried`
@@ -73,7 +78,7 @@ def _write_on(model: _Model, found: Marginals, carried: _Carried, shorter: _Carr
     """
     (word, child, links, logp, backoff, own), (context, joint) = model, found
     first, last = carried.first, carried.first + len(carried.reach)
-    for node in range(first, last):
+    for node in contexts:
         if word[node] == EOS:
             context[node] = 0  # the sentence is over, and the mass has gone to <s>
         reach = max(context[node] + carried.reach[node - first], 0.0)

@@ -1,19 +1,22 @@
 """Several back-off tables in one: the union of their n-grams, with probabilities that a rule makes from theirs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from dirigram.ids import NEVER, UNK
-from dirigram.runtime.jit import kernel, prefetch
+from dirigram.runtime.jit import kernel
+from dirigram.runtime.paging import column, is_tight, pieces
 from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables import links as linking
+from dirigram.tables.exchange import from_suffixes
 from dirigram.tables.links import each_span, find_children, no_node, parents_of_span, suffix_links
 from dirigram.tables.logarithms import linear, log10
-from dirigram.tables.normalising import AHEAD, children, normalised
+from dirigram.tables.normalising import children, normalised
 from dirigram.tables.rows import trie_from_families, unpack
 from dirigram.tables.trie import Trie, TrieTable, frozen
 
@@ -71,7 +74,7 @@ def interpolate(
             break
         ids = [np.arange(size, dtype=np.uint32)] * len(tries)
     trie = tries[0]
-    links, total = suffix_links(trie), np.zeros(len(trie.word))
+    links, total = suffix_links(trie), column(len(trie.word), np.float64)
 
     def add(weight: float, logp: np.ndarray, span: slice) -> None:
         total[span] += weight * linear(logp[span])
@@ -88,16 +91,18 @@ def interpolate(
 
 def combine(trie: Trie, links: np.ndarray, sources: Sequence[Source], unigrams: np.ndarray, rule: Rule) -> np.ndarray:
     """Apply a rule to each n-gram of a trie, an order at a time: a source's answer follows from its last order's."""
-    logp = np.empty(len(trie.word), np.float32)
+    logp = column(len(trie.word), np.float32)
     logp[: len(unigrams)] = unigrams
     below = [(source.from_union.astype(source.table.trie.child.dtype), source.unigrams()) for source in sources]
     top = trie.order
 
     def fill(span: slice) -> None:
         parents = parents_of_span(trie, span) - trie.starts[order - 2]
-        suffixes = links[span] - trie.starts[order - 2].astype(links.dtype)
         words = trie.word[span]
-        answers = [_ask(source, known, parents, suffixes, words) for source, known in zip(sources, below, strict=True)]
+        answers = [
+            _ask(source, nodes.take(parents), fetch(span), words)
+            for source, (nodes, _), fetch in zip(sources, below, shorter, strict=True)
+        ]
         logp[span] = rule(order, words, answers, lambda: logp.take(links[span]))
         place = slice(span.start - trie.starts[order - 1], span.stop - trie.starts[order - 1])
         for (nodes, scores), answer in zip(here, answers, strict=False):
@@ -105,19 +110,18 @@ def combine(trie: Trie, links: np.ndarray, sources: Sequence[Source], unigrams: 
 
     for order in progress(range(2, top + 1), description="merging"):
         size = trie.starts[order] - trie.starts[order - 1]
-        here = [(np.empty(size, nodes.dtype), np.empty(size, np.float32)) for nodes, _ in below if order < top]
+        here = [(column(size, nodes.dtype), column(size, np.float32)) for nodes, _ in below if order < top]
+        shorter = [from_suffixes(trie, links, order, scores, trie.starts[order - 2]) for _, scores in below]
         each_span(fill, trie, order)
         below = here
     return logp
 
 
-def _ask(
-    source: Source, below: tuple[np.ndarray, np.ndarray], parents: np.ndarray, suffixes: np.ndarray, words: np.ndarray
-) -> SourceScores:
-    """`below` holds the source's node and score for each n-gram of the union one order down."""
-    table, contexts, logp = source.table, below[0].take(parents), np.empty(len(words), np.float32)
+def _ask(source: Source, contexts: np.ndarray, shorter: np.ndarray, words: np.ndarray) -> SourceScores:
+    """For some n-grams of the union, given the source's node for each one's context and its score for each suffix."""
+    table, logp = source.table, np.empty(len(words), np.float32)
     nodes = find_children(table.trie, contexts, source.from_union.take(words))
-    _fill_scores(table.logp, table.backoff, source.share, below[1], contexts, nodes, suffixes, words, logp)
+    _fill_scores(table.logp, table.backoff, source.share, shorter, contexts, nodes, words, logp)
     return SourceScores(contexts, nodes, logp)
 
 
@@ -130,9 +134,9 @@ def union(tries: Sequence[Trie], to_union: Sequence[np.ndarray], vocabulary_size
     ]
     top = max(trie.order for trie in tries)
 
-    def extend(contexts: list[np.ndarray], first: int) -> list[np.ndarray]:
+    def extend(contexts: list[np.ndarray], span: slice) -> list[np.ndarray]:
         """For a run of the union's nodes: their numbers of children, the children's words, and their old nodes."""
-        contexts = [numbers[first : first + linking.SPAN] for numbers in contexts]
+        contexts = [numbers[span] for numbers in contexts]
         keys = np.concatenate([_child_keys(*part) for part in zip(tries, to_union, contexts, strict=True)])
         keys.sort()
         parents, words = unpack(np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]]))
@@ -144,12 +148,37 @@ def union(tries: Sequence[Trie], to_union: Sequence[np.ndarray], vocabulary_size
         return [np.bincount(parents, minlength=len(contexts[0])).astype(np.uint32), words, *found]
 
     all_sizes, all_words = [], []
-    for order in progress(range(2, top + 1), description="uniting n-grams"):  # noqa: B007 (`extend` reads it)
-        runs = parallel_map(partial(extend, nodes), range(0, max(len(nodes[0]), 1), linking.SPAN))
-        sizes, words, *nodes = map(np.concatenate, zip(*runs, strict=True))
+    for order in progress(range(2, top + 1), description="uniting n-grams"):
+        most = sum(trie.sizes[order - 1] for trie in tries if order <= trie.order)
+        columns = [column(len(nodes[0]), np.uint32), column(most, np.uint32)]
+        columns += [column(most, trie.child.dtype) for trie in tries if order < top]
+        used = [0] * len(columns)
+        for run in parallel_map(partial(extend, nodes), _runs(tries, nodes)):
+            for number, part in enumerate(run):
+                columns[number][used[number] : used[number] + len(part)] = part
+                used[number] += len(part)
+        sizes, words, *nodes = (values[:length] for values, length in zip(columns, used, strict=True))
         all_sizes.append(sizes)
         all_words.append(words)
     return trie_from_families(vocabulary_size, all_words, all_sizes)
+
+
+def _runs(tries: Sequence[Trie], contexts: list[np.ndarray]) -> Iterator[slice]:
+    """Spans of the union's contexts. Under a tight budget, each has a bounded number of children too."""
+    for span in pieces(len(contexts[0]), size=linking.SPAN):
+        cuts = [span.start, span.stop]
+        if is_tight(sum(trie.word.nbytes for trie in tries)):
+            sizes = (_family_sizes(trie, nodes[span])[1] for trie, nodes in zip(tries, contexts, strict=True))
+            cuts += (span.start + np.flatnonzero(np.diff(np.cumsum(sum(sizes)) // (2 * linking.SPAN))) + 1).tolist()
+        yield from starmap(slice, pairwise(sorted(cuts)))
+
+
+def _family_sizes(trie: Trie, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of some nodes are contexts, and the number of children of each node."""
+    present, sizes = np.flatnonzero(nodes < len(trie.child) - 1), np.zeros(len(nodes), np.int64)
+    contexts = nodes.take(present).astype(np.int64)
+    sizes[present] = trie.child.take(contexts + 1) - trie.child.take(contexts)
+    return present, sizes
 
 
 def _inverse(to_union: np.ndarray, union_size: int, absent: int) -> np.ndarray:
@@ -160,9 +189,8 @@ def _inverse(to_union: np.ndarray, union_size: int, absent: int) -> np.ndarray:
 
 def _child_keys(trie: Trie, to_union: np.ndarray, contexts: np.ndarray) -> np.ndarray:
     """The packed position of the context and new id of the word, for each child of the contexts that are present."""
-    positions = np.flatnonzero(contexts < len(trie.child) - 1)
-    present = contexts.take(positions).astype(np.int64)
-    keys = np.empty(int(np.sum(trie.child.take(present + 1) - trie.child.take(present))), np.uint64)
+    positions, sizes = _family_sizes(trie, contexts)
+    present, keys = contexts.take(positions).astype(np.int64), np.empty(sizes.sum(), np.uint64)
     _fill_keys(frozen(trie.word), frozen(trie.child), frozen(to_union), positions, present, keys)
     return keys
 
@@ -175,17 +203,15 @@ def _fill_scores(
     shorter: np.ndarray,
     contexts: np.ndarray,
     nodes: np.ndarray,
-    suffixes: np.ndarray,
     words: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     for place in range(len(nodes)):
-        prefetch(shorter, suffixes[min(place + AHEAD, len(nodes) - 1)])
         if nodes[place] < len(logp):
             scores[place] = logp[nodes[place]] + share[words[place]]
         else:
             weight = backoff[contexts[place]] if contexts[place] < len(backoff) else np.float32(0)
-            scores[place] = min(weight + shorter[suffixes[place]], 0)  # a file's back-offs can lead above 1
+            scores[place] = min(weight + shorter[place], 0)  # a file's back-offs can lead above 1
 
 
 @kernel

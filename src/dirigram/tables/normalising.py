@@ -7,8 +7,9 @@ import numpy as np
 
 from dirigram.ids import BOS, NEVER
 from dirigram.runtime.jit import inlined, kernel, prefetch
+from dirigram.runtime.paging import column, copied, pieces
 from dirigram.runtime.threads import parallel_map
-from dirigram.tables.links import each_span, spans
+from dirigram.tables.exchange import families
 from dirigram.tables.logarithms import LN10, linear
 from dirigram.tables.trie import Trie, TrieTable, frozen
 
@@ -19,14 +20,16 @@ AHEAD = 24  # nodes between a prefetch and its use
 
 def normalised(trie: Trie, logp: np.ndarray, links: np.ndarray) -> TrieTable:
     """The table with these listed probabilities. Where no back-off weight can help, `logp` is rescaled in place."""
-    np.clip(logp, NEVER, 0, out=logp)
+    for piece in pieces(len(logp)):
+        np.clip(logp[piece], NEVER, 0, out=logp[piece])
     unigrams = logp[: trie.starts[1]]
     unigrams[BOS] = NEVER
     unigrams[BOS + 1 :] -= np.log10(np.sum(linear(unigrams[BOS + 1 :])))
-    backoff = np.zeros(len(trie.child) - 1, np.float32)
+    backoff = column(len(trie.child) - 1, np.float32)
     fit = partial(_fit_backoffs, frozen(trie.child), frozen(links), logp, backoff)
     for order in range(1, trie.order):
-        each_span(lambda span: fit(span.start, span.stop), trie, order)
+        for _ in parallel_map(fit, families(trie, links, order, 4)):
+            pass
     return TrieTable(trie, logp, backoff)
 
 
@@ -37,19 +40,18 @@ def with_own_probabilities(table: TrieTable, links: np.ndarray) -> tuple[TrieTab
     """
     own, proper = _own_probabilities(table, links)
     if not proper:
-        table = normalised(table.trie, np.array(table.logp), links)
+        table = normalised(table.trie, copied(table.logp), links)
         own, _ = _own_probabilities(table, links)
     return table, own
 
 
 def _own_probabilities(table: TrieTable, links: np.ndarray) -> tuple[np.ndarray, bool]:
     trie = table.trie
-    own = np.empty(len(trie.word), np.float32)
+    own = column(len(trie.word), np.float32)
     own[: trie.starts[1]] = linear(table.logp[: trie.starts[1]])
     own[BOS] = 0
     fill = partial(_fill_own, *map(frozen, (trie.child, links, table.logp, table.backoff)), own)
-    contexts = (span for order in range(1, trie.order) for span in spans(trie, order))
-    improper = sum(parallel_map(lambda span: fill(span.start, span.stop), contexts))
+    improper = sum(sum(parallel_map(fill, families(trie, links, order, 4))) for order in range(1, trie.order))
     return own, not improper and abs(own[: trie.starts[1]].sum(dtype=np.float64) - 1) < _SLACK
 
 
@@ -71,10 +73,10 @@ def children(child: np.ndarray, context: int) -> range:
 
 @kernel
 def _fit_backoffs(
-    child: np.ndarray, links: np.ndarray, logp: np.ndarray, backoff: np.ndarray, first: int, last: int
+    child: np.ndarray, links: np.ndarray, logp: np.ndarray, backoff: np.ndarray, contexts: np.ndarray
 ) -> None:
     """The weight is the mass that a context leaves, over the room that its unlisted words have one order down."""
-    for context in range(first, last):
+    for context in contexts:
         listed, room = 0.0, 1.0
         for node in children(child, context):
             prefetch_suffix(logp, links, node, 0)
@@ -91,11 +93,11 @@ def _fit_backoffs(
 
 @kernel
 def _fill_own(
-    child: np.ndarray, links: np.ndarray, logp: np.ndarray, backoff: np.ndarray, own: np.ndarray, first: int, last: int
+    child: np.ndarray, links: np.ndarray, logp: np.ndarray, backoff: np.ndarray, own: np.ndarray, contexts: np.ndarray
 ) -> int:
     """Returns the number of contexts that do not sum to 1."""
     improper = 0
-    for context in range(first, last):
+    for context in contexts:
         total = weight = power_of_ten(backoff[context])
         for node in children(child, context):
             prefetch_suffix(logp, links, node, 0)

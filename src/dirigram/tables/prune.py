@@ -6,7 +6,10 @@ from functools import partial
 import numpy as np
 
 from dirigram.runtime.jit import kernel
-from dirigram.tables.links import each_span, suffix_links
+from dirigram.runtime.paging import column, copied, filled, pieces
+from dirigram.runtime.threads import parallel_map
+from dirigram.tables.exchange import families
+from dirigram.tables.links import context_spans, family_sums, suffix_links
 from dirigram.tables.marginals import Marginals, marginals
 from dirigram.tables.normalising import (
     children,
@@ -28,7 +31,7 @@ def prune(table: TrieTable, threshold: float, size: int, order: int) -> TrieTabl
     trie = table.trie
     links = suffix_links(trie)
     if threshold == 0 and size >= len(trie.word) and trie.starts[order] == len(trie.word):
-        return normalised(_subtrie(trie, np.ones(len(trie.word), bool), order), np.array(table.logp), links)
+        return normalised(trie.lowered(order), copied(table.logp), links)
     table, own = with_own_probabilities(table, links)
     context, joint = marginals(table, links, own)
     del own
@@ -37,45 +40,68 @@ def prune(table: TrieTable, threshold: float, size: int, order: int) -> TrieTabl
     keep = _choose(worth, math.log1p(threshold), size)
     del worth
     smaller = _subtrie(trie, keep, order)
-    contexts = int(trie.starts[order - 1])
-    target = Marginals(context[:contexts][keep[:contexts]], joint[: len(keep)][keep])
+    contexts, nodes = smaller.starts[-2:]
+    target = Marginals(_kept(context, keep[: trie.starts[order - 1]], contexts), _kept(joint, keep, nodes))
     del context, joint
-    return refitted(smaller, table.logp[: len(keep)][keep], target)
+    return refitted(smaller, _kept(table.logp, keep, nodes), target)
 
 
 def _worth(table: TrieTable, links: np.ndarray, marginal: Marginals, top: int) -> np.ndarray:
     """The entropy, in nats, that losing each n-gram would add, or more if a longer n-gram needs it."""
     trie = table.trie
-    worth = np.empty(trie.starts[top], np.float32)
+    worth = column(trie.starts[top], np.float32)
     worth[: trie.starts[1]] = np.inf
     child, links = frozen(trie.child), frozen(links)
     fill = partial(_fill_losses, child, links, table.logp, marginal.context, marginal.joint, worth)
     for order in range(1, top):
-        each_span(lambda span: fill(span.start, span.stop), trie, order)
-    _protect_parts(child, links, worth, int(trie.starts[1]), int(trie.starts[top - 1]))
+        for _ in parallel_map(fill, families(trie, links, order, 4)):
+            pass
+    for order in range(top - 1, 1, -1):
+        for contexts in families(trie, links, order, 4):
+            _protect_parts(child, links, worth, contexts)
     return worth
 
 
 def _choose(worth: np.ndarray, least: float, size: int) -> np.ndarray:
     """Ties go to earlier nodes, which keeps the result closed: a prefix or suffix comes before its n-gram."""
-    keep = worth >= least
-    if np.count_nonzero(keep) > size:
-        cut = np.partition(worth, -size)[-size]
-        keep = worth > cut
-        keep[np.flatnonzero(worth == cut)[: size - np.count_nonzero(keep)]] = True
+    keep = filled(len(worth), bool, (worth[piece] >= least for piece in pieces(len(worth))))
+    if _count(keep) > size:
+        bits = worth.view(np.uint32)  # no worth is negative, so its bits rank as it does
+        cut, ties = _least_of_best(bits, size)
+        for piece in pieces(len(keep)):
+            keep[piece], tied = bits[piece] > cut, np.flatnonzero(bits[piece] == cut)[:ties]
+            keep[piece][tied], ties = True, ties - len(tied)
     return keep
 
 
+def _least_of_best(values: np.ndarray, size: int) -> tuple[int, int]:
+    """The least of the `size` largest values, and how many of those equal it. Its halves are found by histograms."""
+    cut = 0
+    for shift in 16, 0:
+        histogram = np.zeros(1 << 16, np.int64)
+        for part in map(values.__getitem__, pieces(len(values))):
+            histogram += np.bincount(part >> 16 if shift else part[part >> 16 == cut >> 16] & 0xFFFF, minlength=1 << 16)
+        half = int(np.flatnonzero(np.cumsum(histogram[::-1])[::-1] >= size)[-1])
+        cut, size = cut | half << shift, size - int(histogram[half + 1 :].sum())
+    return cut, size
+
+
+def _count(keep: np.ndarray) -> int:
+    return sum(int(np.count_nonzero(keep[piece])) for piece in pieces(len(keep)))
+
+
+def _kept(values: np.ndarray, keep: np.ndarray, count: int) -> np.ndarray:
+    return filled(count, values.dtype, (values[piece][keep[piece]] for piece in pieces(len(keep))))
+
+
 def _subtrie(trie: Trie, keep: np.ndarray, top: int) -> Trie:
-    words, sizes = [], []
+    words, sizes, counts = [], [], [trie.vocabulary_size]
     for order in range(2, top + 1):
-        below, first, last = trie.starts[order - 2 : order + 1]
-        words.append(trie.word[first:last][keep[first:last]])
-        before = np.zeros(last - first + 1, trie.child.dtype)
-        np.cumsum(keep[first:last], out=before[1:])
-        bounds = trie.child[below : first + 1] - first.astype(trie.child.dtype)
-        sizes.append(np.diff(before[bounds])[keep[below:first]])
-    return trie_from_families(int(trie.starts[1]), words, sizes)
+        counts.append(_count(keep[trie.level(order)]))
+        words.append(_kept(trie.word[trie.level(order)], keep[trie.level(order)], counts[-1]))
+        parts = (family_sums(trie, span, keep)[keep[span]] for span in context_spans(trie, order))
+        sizes.append(filled(counts[-2], np.uint32, parts))
+    return trie_from_families(trie.vocabulary_size, words, sizes)
 
 
 @kernel
@@ -86,11 +112,10 @@ def _fill_losses(
     context: np.ndarray,
     joint: np.ndarray,
     losses: np.ndarray,
-    first: int,
-    last: int,
+    contexts: np.ndarray,
 ) -> None:
     """Stolcke's formula, with P(w | u) read from the marginals: that is what u predicts once longer contexts go."""
-    for node in range(first, last):
+    for node in contexts:
         weight = np.float64(context[node]) + _TINY
         left = room = 1.0
         for ngram in children(child, node):
@@ -106,9 +131,9 @@ def _fill_losses(
 
 
 @kernel
-def _protect_parts(child: np.ndarray, links: np.ndarray, worth: np.ndarray, first: int, last: int) -> None:
-    """From the longest n-grams down, make each prefix and suffix worth at least as much as the n-gram."""
-    for node in range(last - 1, first - 1, -1):
+def _protect_parts(child: np.ndarray, links: np.ndarray, worth: np.ndarray, contexts: np.ndarray) -> None:
+    """Make the prefix and the suffix of each entry worth at least as much as the entry."""
+    for node in contexts:
         for ngram in children(child, node):
             worth[node] = max(worth[node], worth[ngram])
             worth[links[ngram]] = max(worth[links[ngram]], worth[ngram])

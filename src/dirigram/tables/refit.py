@@ -6,11 +6,15 @@ With the rejected draws as hidden data, expectation maximisation lowers the rela
 order is a problem of its own.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from dirigram.runtime.jit import kernel
+from dirigram.runtime.paging import column, copied, filled, is_tight, pieces
 from dirigram.runtime.threads import parallel_map
-from dirigram.tables.links import suffix_links
+from dirigram.tables.exchange import families
+from dirigram.tables.links import context_spans, suffix_links
 from dirigram.tables.logarithms import linear, log10
 from dirigram.tables.marginals import Marginals
 from dirigram.tables.normalising import children, normalised, prefetch_suffix
@@ -29,21 +33,26 @@ def refitted(trie: Trie, logp: np.ndarray, target: Marginals) -> TrieTable:
 
     def refit(order: int) -> None:
         first, last = starts[order - 1], starts[order]
-        if order == 1:
-            bounds, weights = frozen(np.array([0, last], child.dtype)), np.ones(1, np.float32)
-        else:
-            bounds, weights = child[starts[order - 2] : first + 1], target.context[starts[order - 2] : first]
-        probability = linear(logp[first:last])
-        used = target.joint[first:last].astype(np.float64)
-        escapes = np.zeros(last - first if order < top else 0, np.float32)
-        _count_uses(child, links, target.context, target.joint, used, escapes, first)
-        rejections = np.zeros(last - first)
+        probability = filled(last - first, float, (linear(logp[piece]) for piece in pieces(last, first)))
+        used, rejections = copied(target.joint[first:last], float), column(last - first, float)
+        escapes = column(last - first if order < top else 0, np.float32)
+        for contexts in families(trie, links, order, 8) if order < top else ():
+            _count_uses(child, links, target.context, target.joint, used, escapes, first, contexts)
         for _ in range(_STEPS if order < top else 1):
-            _count_rejections(child, links, escapes, probability, rejections, first)
-            _reestimate(bounds, weights, target.joint, used, rejections, probability, first)
-        logp[first:last] = log10(probability)
+            for contexts in families(trie, links, order, 16) if order < top else ():
+                _count_rejections(child, links, escapes, probability, rejections, first, contexts)
+            for bounds, weights in runs(order):
+                _reestimate(bounds, weights, target.joint, used, rejections, probability, first)
+        for piece in pieces(last - first):
+            logp[first:last][piece] = log10(probability[piece])
 
-    for _ in parallel_map(refit, range(1, top + 1), threads=min(2, top)):
+    def runs(order: int) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        """Where the entries of some contexts start and end, and the mass of each context."""
+        if order == 1:
+            return [(frozen(np.array([0, starts[1]], child.dtype)), np.ones(1, np.float32))]
+        return ((child[span.start : span.stop + 1], target.context[span]) for span in context_spans(trie, order))
+
+    for _ in parallel_map(refit, range(1, top + 1), threads=1 if is_tight(16 * len(logp)) else min(2, top)):
         pass
     return normalised(trie, logp, links)
 
@@ -57,15 +66,16 @@ def _count_uses(
     used: np.ndarray,
     escapes: np.ndarray,
     first: int,
+    contexts: np.ndarray,
 ) -> None:
     """Take from each n-gram's mass what longer n-grams answer for, and find the mass that backs off from it."""
-    for position in range(len(escapes)):
-        escape = np.float64(context[first + position])
-        for ngram in children(child, first + position):
+    for node in contexts:
+        escape = np.float64(context[node])
+        for ngram in children(child, node):
             prefetch_suffix(used, links, ngram, first)
             used[np.int64(links[ngram]) - first] -= joint[ngram]
             escape -= joint[ngram]
-        escapes[position] = max(escape, 0.0)
+        escapes[node - first] = max(escape, 0.0)
 
 
 @kernel
@@ -76,16 +86,17 @@ def _count_rejections(
     probability: np.ndarray,
     rejections: np.ndarray,
     first: int,
+    contexts: np.ndarray,
 ) -> None:
     """The expected draws of each n-gram that a longer context rejects, for each unit of its probability."""
-    for position in range(len(escapes)):
+    for node in contexts:
         room = 1.0
-        for ngram in children(child, first + position):
+        for ngram in children(child, node):
             prefetch_suffix(probability, links, ngram, first)
             prefetch_suffix(rejections, links, ngram, first)
             room -= probability[np.int64(links[ngram]) - first]
-        for ngram in children(child, first + position):
-            rejections[np.int64(links[ngram]) - first] += escapes[position] / max(room, _INERTIA)
+        for ngram in children(child, node):
+            rejections[np.int64(links[ngram]) - first] += escapes[node - first] / max(room, _INERTIA)
 
 
 @kernel

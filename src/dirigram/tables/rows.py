@@ -7,6 +7,7 @@ import numpy as np
 from dirigram.errors import InputError
 from dirigram.ids import index_dtype
 from dirigram.runtime.jit import kernel
+from dirigram.runtime.paging import accumulate, filled
 from dirigram.tables.links import parents_of
 from dirigram.tables.trie import Trie, frozen
 
@@ -30,9 +31,8 @@ def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def trie_from_families(vocabulary_size: int, words: Sequence[np.ndarray], sizes: Sequence[np.ndarray]) -> Trie:
     """A trie from the last words of each order above 1 and the number of children of each node one order below."""
     starts = np.cumsum([0, vocabulary_size, *map(len, words)], dtype=np.int64)
-    child = np.concatenate([[vocabulary_size], *sizes], dtype=index_dtype(int(starts[-1])), casting="unsafe")
-    np.cumsum(child, out=child)
-    word = np.concatenate([np.arange(vocabulary_size, dtype=np.uint32), *words])
+    accumulate(child := filled(starts[-2] + 1, index_dtype(int(starts[-1])), [starts[1:2], *sizes]))
+    word = filled(starts[-1], np.uint32, [np.arange(vocabulary_size), *words])
     return Trie(frozen(starts), frozen(word), frozen(child))
 
 

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from dirigram.errors import InputError
 from dirigram.formats.arpa import sections as arpa_sections
 from dirigram.formats.arpa.fields import Fields, explain, look_up, quote, split_fields
 from dirigram.formats.arpa.sections import Sections, name_encoding
 from dirigram.ids import BOS, EOS, NEVER, UNK
 from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
-from dirigram.tables.assembly import Assembly, Entries, Orphans, RepeatedNgram
+from dirigram.tables.assembly import Assembly, Attached, RepeatedNgram
 from dirigram.tables.trie import TrieTable
 from dirigram.text.files import read_chunks
 from dirigram.text.reading import MAX_TOKEN_BYTES
@@ -42,24 +43,28 @@ class _Unigrams(NamedTuple):
     backoff: np.ndarray
 
 
-def read_arpa(path: str | os.PathLike[str], encoding: str = "utf-8") -> tuple[Vocabulary, TrieTable]:
-    """The words and the table of an ARPA file, which may be compressed."""
+def read_arpa(
+    path: str | os.PathLike[str], encoding: str = "utf-8", assemble: Callable[..., Any] = Assembly
+) -> tuple[Vocabulary, TrieTable]:
+    """The words and the table of an ARPA file, which may be compressed. `assemble` makes what builds the table."""
     chunks: Any = read_chunks(path, encoding, arpa_sections.CHUNK_BYTES)
     with closing(chunks):
         sections = Sections(path, chunks, encoding)
         counts = sections.header()
         with progress(description=f"reading {sections.name}", total=sum(counts), unit=" n-grams") as bar:
-            return _Reader(sections, counts, bar).read()
+            return _Reader(sections, counts, bar).read(assemble)
 
 
 class _Reader:
     def __init__(self, sections: Sections, counts: list[int], bar: Any) -> None:
         self.sections, self.counts, self.bar = sections, counts, bar
 
-    def read(self) -> tuple[Vocabulary, TrieTable]:
+    def read(self, assemble: Callable[..., Any]) -> tuple[Vocabulary, TrieTable]:
         words, spelled, logp, backoff = self._unigrams()
         try:
-            assembly = Assembly(logp, backoff, self.counts[1:])
+            assembly = assemble(logp, backoff, self.counts[1:])
+        except InputError:
+            raise
         except (MemoryError, ValueError):
             problem = f"the header declares {sum(self.counts):,} n-grams, which do not fit in memory"
             raise self.sections.error(problem) from None
@@ -70,6 +75,8 @@ class _Reader:
             table = assembly.table()
         except RepeatedNgram as repeated:
             ngram = quote(" ".join(map(spelled.word, repeated.ids)).encode())
+            if not repeated.lines:
+                raise InputError(f"{self.sections.name}: {ngram} is listed twice") from None
             problem = f"{ngram} is listed again, after line {repeated.lines[0]}"
             raise self.sections.error(problem, repeated.lines[1]) from None
         return words, table
@@ -151,7 +158,7 @@ class _Reader:
     def _ngrams(self, order: int, vocabulary: Vocabulary, assembly: Assembly) -> None:
         address = vocabulary.address
 
-        def attach(data: np.ndarray, fields: Fields) -> tuple[Entries, Orphans]:
+        def attach(data: np.ndarray, fields: Fields) -> Attached:
             ids = np.empty(len(fields.starts), np.uint32)
             look_up(address, data.ctypes.data, len(data), fields.starts, fields.ends, ids)
             if ids.max(initial=0) == MISSING:

@@ -8,7 +8,7 @@ import numpy as np
 from dirigram.ids import BOS, NEVER
 from dirigram.runtime.jit import kernel
 from dirigram.runtime.threads import parallel_map
-from dirigram.tables.assembly import Assembly, Entries, Orphans, RepeatedNgram
+from dirigram.tables.assembly import Assembly, Attached, RepeatedNgram
 from dirigram.tables.kenlm import packed
 from dirigram.tables.kenlm.record import DAMAGED, as_float, level_of, our_id, view
 from dirigram.tables.links import SPAN
@@ -32,7 +32,7 @@ def listed(address: int, counts: tuple[int, ...], file_ids: np.ndarray) -> TrieT
     assembly, words = Assembly(logp, records.backoff[file_ids], counts[1:]), [records.word]
     suffixes: list[np.ndarray] = []
 
-    def attach(start: int) -> tuple[int, tuple[Entries, Orphans]]:
+    def attach(start: int) -> tuple[int, Attached]:
         span, columns = slice(start, start + SPAN), []
         nodes = numbers = np.arange(*span.indices(len(records.word)))
         for word, suffix in zip(words[:0:-1], suffixes[::-1], strict=True):
