@@ -71,6 +71,7 @@ SOURCES = {
     "csv": lambda folder: saved(folder / "a.csv.gz", gzip.compress(delimited().encode())),
     "tsv": lambda folder: saved(folder / "a.tsv", delimited("\t")),
     "excel csv": lambda folder: saved(folder / "a.csv", "\ufeffA title;\r\n;\r\n" + delimited(";") + ";\r\n\r\n"),
+    "mac csv": lambda folder: saved(folder / "a.csv", delimited().replace("\r\n", "\r")),
     "workbook": lambda folder: workbook(
         folder / "a.xlsx", [["notes"]], [["A title"], [], list(COLUMNS), *zip(*COLUMNS.values(), strict=True)]
     ),
@@ -94,6 +95,10 @@ def test_every_table_trains_and_scores_as_its_texts(kind, lm, tmp_path):
     for field in None, "text":
         with pytest.raises(InputError, match="'id', 'body'"):
             dg.train(source(), field=field)
+
+
+def test_the_header_may_have_another_case(tmp_path):
+    assert texts(saved(tmp_path / "a.csv", "ID, Body \n1,a\n")) == ["a"]
 
 
 def test_nested_fields(tmp_path):

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from dirigram.errors import InputError
-from dirigram.text.files import Chunk, FilePath, lenient_lines
+from dirigram.text.files import Chunk, FilePath, StreamChunk, lenient_lines
 from dirigram.text.rows import BATCH_ROWS, Absent, Columns, Rows, checked_rows, listed, no_such_field, numbered
 
 _SEPARATORS = ",;\t|"
@@ -30,8 +30,11 @@ class _Row(NamedTuple):
 
 
 def _lines(chunks: Iterable[Chunk]) -> Iterator[_Line]:
-    before = 0
+    """Excel for the Mac ends rows with CR, and lines inside a cell with LF."""
+    before, returns = 0, False
     for chunk in chunks:
+        if returns := returns or (chunk.is_first and b"\r" in chunk.load().partition(b"\n")[0].rstrip(b"\r")):
+            chunk = StreamChunk(chunk.name, chunk.load().replace(b"\r\n", b"\n").replace(b"\r", b"\n"), before + 1)
         lines, faults = lenient_lines(chunk)
         yield from (_Line(before + i + 1, line, faults.get(i)) for i, line in enumerate(lines))
         before += len(lines)
@@ -51,6 +54,14 @@ def _header_cells(line: str, separator: str) -> list[str]:
 def names_column(line: str, field: str) -> bool:
     """Whether a line is a header with several columns, of which the field is one."""
     return any(field in (names := _header_cells(line, mark)) and len(names) > 1 for mark in _SEPARATORS)
+
+
+def _as_spelled(field: str | None, readings: Sequence[Sequence[list[str]]]) -> str | None:
+    """The header may have the field in another case."""
+    cells = [name for rows in readings for names in rows for name in names]
+    if field is None or field in cells:
+        return field
+    return next((name for name in cells if name.casefold() == field.casefold()), field)
 
 
 def _find_header(source: str, readings: Sequence[Sequence[list[str]]], field: str | None) -> tuple[int, int]:
@@ -137,7 +148,7 @@ def delimited_rows(name: str, chunks: Iterable[Chunk], field: str | None, size: 
     lines, separators = _lines(chunks), "\t" * tabs + _SEPARATORS
     head = list(islice(lines, _HEADER_ROWS))
     readings = [[_header_cells(line.text, mark) for line in head] for mark in separators]
-    row, way = _find_header(name, readings, field)
+    row, way = _find_header(name, readings, field := _as_spelled(field, readings))
     names, separator = readings[way][row], separators[way]
     rows = _csv_rows(
         chain(head[row + 1 :], lines),
@@ -163,7 +174,7 @@ def workbook_rows(path: FilePath, field: str | None, size: int) -> Iterator[Rows
     except CalamineError as error:
         raise InputError(f"{name} is not a workbook, or is damaged: {error}") from None
     heads = [list(map(_names, cells[:_HEADER_ROWS])) for cells in sheets.values()]
-    row, sheet = _find_header(name, heads, field)
+    row, sheet = _find_header(name, heads, field := _as_spelled(field, heads))
     titles = [title for title, head in zip(sheets, heads, strict=True) if any(field in names for names in head)]
     if len(titles) > 1:
         raise InputError(f"{name} has the column {field!r} in the sheets {listed(titles)}; save one of them as CSV")
