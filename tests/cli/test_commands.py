@@ -219,3 +219,29 @@ def test_the_tagger_and_the_parser_read_json_lines(cli, capsys):
     write("long.jsonl", [json.dumps({"text": text}) for text in ("Mary\nsees", "Mary " * 251)])
     assert run(["parser", "parse", "p.dgm", "long.jsonl"]) == 0
     assert "line 2: 251 words" in capsys.readouterr().err
+
+
+def test_a_table_is_scored_in_its_own_format_or_another(cli, model, lm):
+    table = write("a.csv", ["id;body", "1;Mary sees .", "2;a;b", "3;sees"])
+    output = cli("score", model, table, "--field", "body", "--skip-bad").splitlines()
+    assert output[0] == "id,body,perplexity,log10_probability,tokens,oov,error"
+    assert float(output[1].split(",")[2]) == pytest.approx(lm.perplexity("Mary sees ."))
+    assert "line 3" in output[2] and len(output) == 4
+    assert "line 3" in cli("score", model, table, "--field", "body", "-o", "b.jsonl", status=1)
+    assert json.loads(Path("b.jsonl").read_text())["id"] == "1"
+    assert "'id', 'body'" in cli("score", model, table, status=1)
+
+
+def test_a_line_of_several_sentences_gets_one_line(cli):
+    lines = ["It fell. It rose.", "", "It rose."]
+    cli("train", write("raw.txt", lines), "--tokenizer=words", "--lowercase", "--split-sentences", "-o", "raw.dgm")
+    scores = list(map(float, cli("score", "raw.dgm", "raw.txt").split()))
+    assert scores == pytest.approx(dg.load("raw.dgm").score_batch(lines), abs=1e-5)
+    assert [line.count("</s>") for line in cli("score", "raw.dgm", "raw.txt", "--words").splitlines()] == [2, 1, 1]
+    assert cli("score", "raw.dgm", "raw.txt", "--to", "tsv").startswith("text\tperplexity")
+
+
+def test_a_bad_line_of_plain_text_keeps_its_place(cli, model):
+    Path("a.txt").write_bytes(b"Mary\ncaf\xe9\nsees\n")
+    assert [line == "nan" for line in cli("score", model, "a.txt", "--skip-bad").splitlines()] == [False, True, False]
+    assert "line 2" in cli("score", model, "a.txt", status=1)

@@ -128,6 +128,14 @@ def test_offsets_point_at_what_was_written(name, written, specs):
     assert "|".join(text[start:end] for _, start, end in trained(tokenizer=specs[name]).tokenize(text)) == written
 
 
+def test_long_text_gets_the_pieces_of_its_lines(tmp_path):
+    options = {"vocab_size": 40, "hard_vocab_limit": False, "minloglevel": 2}
+    SentencePieceTrainer.train(sentence_iterator=iter(RAW), model_prefix=str(tmp_path / "a"), **options)
+    tokenizer, lines = get_tokenizer(tmp_path / "a.model"), ["", *RAW, "中文 fell", " ", "ü"] * 50
+    found = tokenizer.separate("\n".join(lines).encode()).decode().split("\n")
+    assert [line.split() for line in found] == tokenizer.processor.encode(lines, out_type=str)
+
+
 def test_sentences_are_split_but_not_at_abbreviations(tmp_path):
     (tmp_path / "raw.txt").write_text(RAW[0], "utf-8")
     lm = trained(tmp_path / "raw.txt", tokenizer="words", split_sentences=True)
@@ -155,6 +163,14 @@ def test_the_probability_of_several_tokens_is_their_product(name, specs):
     gap = math.log10(lm.prob(" ", "The horse")) if name == "chars" else 0
     assert math.log10(lm.prob("fell. He", context)) + gap == pytest.approx(gain, abs=1e-4)
     assert sum(lm.prob(word, "The") for word in lm.vocabulary) == pytest.approx(1, abs=1e-4)
+
+
+def test_a_credible_interval_is_for_one_token():
+    lm = trained(tokenizer="words")
+    with pytest.raises(InputError, match=r"each of \['fell', '.'\]"):
+        lm.interval("fell.", "The horse")
+    low, high = lm.interval("fell", "The horse")
+    assert low < lm.prob("fell", "The horse") < high
 
 
 @pytest.mark.parametrize("size", [5, 50, 300])

@@ -29,7 +29,7 @@ from dirigram.text.sources import ending_of
 
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".tsv": "tsv", ".parquet": "parquet"}
 
-_ROW_GROUP_BYTES = 16 << 20
+_ROW_GROUP_BYTES = 8 << 20
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 _SEPARATOR = re.compile(r'[,;"\t\n\r]|^ ')  # those of every locale, so that no spreadsheet finds a cell inside a cell
@@ -245,7 +245,7 @@ def _write_parquet(tables: Iterator[Any], put: Put) -> None:
 
     arrow = pyarrow("writing Parquet")
     held = [arrow.Table.from_batches([], arrow.schema([])) if (first := next(tables, None)) is None else first]
-    with closing(ParquetWriter(_Sink(put), held[0].schema)) as writer:
+    with closing(ParquetWriter(_Sink(put), held[0].schema, dictionary_pagesize_limit=1 << 16)) as writer:
         size = 0
         for table in tables:
             if (size := size + table.nbytes) > _ROW_GROUP_BYTES:

@@ -18,7 +18,6 @@ from dirigram.ids import UNK
 from dirigram.lm.loading import load_language_model
 from dirigram.lm.model import LanguageModel
 from dirigram.tables.kenlm.table import KenlmTable
-from dirigram.text.tokenizers import CharacterTokenizer, SentencePieceTokenizer
 from dirigram.text.vocabulary import SPECIAL_WORDS
 
 _PARAMETERS = "alpha", "beta", "unk_score_offset", "score_boundary"
@@ -44,8 +43,8 @@ class PyctcdecodeLM(AbstractLanguageModel):
         self.model = model if isinstance(model, LanguageModel) else load_language_model(model)
         self.alpha, self.beta = alpha, beta
         self.unk_score_offset, self.score_boundary = unk_score_offset, score_boundary
-        self._spells = isinstance(self.model.tokenizer, CharacterTokenizer | SentencePieceTokenizer)
-        self._has_gaps = isinstance(self.model.tokenizer, CharacterTokenizer)
+        self._has_gaps = self.model.tokenizer.name == "chars"
+        self._spells = self._has_gaps or self.model.tokenizer.subwords
         self._words: set[str] | None = None if unigrams is None else set(unigrams)
         if not self._spells:
             known = set(self.model.words.words) - {self.model.words.word(UNK)}
@@ -103,7 +102,8 @@ class PyctcdecodeLM(AbstractLanguageModel):
         return self.alpha * total * _LN_10 + self.beta, (state, True)
 
     def _spell(self, state: Any, word: str, started: bool) -> tuple[float, Any]:
-        total, tokens = 0.0, self.model.tokenizer.split(word)
+        tokenizer, total = self.model.tokenizer, 0.0
+        tokens = tokenizer.split_following(word) if word and started and tokenizer.subwords else tokenizer.split(word)
         for token in [" ", *tokens] if tokens and started and self._has_gaps else tokens:
             logp, state = self.model.step(state, token)
             total += logp

@@ -13,12 +13,13 @@ import numpy as np
 from dirigram.distributions.checks import SMALLEST, as_fraction, as_scalar
 from dirigram.distributions.hierarchy import HierarchicalDirichlet, Tier
 from dirigram.distributions.special import digamma_step
+from dirigram.errors import InputError
 from dirigram.ids import BOS, UNK
 from dirigram.lm.needs import check_counts
 from dirigram.lm.parts import Parts
 from dirigram.tables.families import family, longer_ngrams, some_contexts
 from dirigram.tables.trie import TrieTable
-from dirigram.text.sentences import Sentence, token_string
+from dirigram.text.sentences import Sentence
 
 Ids = tuple[int, ...]
 
@@ -49,7 +50,9 @@ class Posteriors:
 
     def interval(self, word: str, context: Sentence, level: float, bos: bool) -> tuple[float, float]:
         level = as_scalar(as_fraction(level, "the level"), "the level")
-        word = token_string(word, self._model.tokenizer)
+        word, *others = tokens = self._model.word_tokens(word, context)
+        if others:
+            raise InputError(f"a credible interval is for one token; ask for each of {tokens!r:.200} in turn")
         posterior, p = self.posterior(context, bos), self._model.prob(word, context, bos)
         if word == "<s>":
             return 0.0, 0.0

@@ -16,7 +16,9 @@ from dirigram.errors import InputError
 from dirigram.text.offsets import Span, shifted
 from dirigram.text.sentencepiece_file import without_training_record
 from dirigram.text.tokenizer import VISIBLE_SPACE, Tokenizer, one_line, unwrapped, without_markers
+from dirigram.text.vocabulary import Vocabulary, spell
 
+_SHORT_TEXT = 4096  # bytes
 _SPACES_AS_BYTES = {code: f"<0x{code:02X}>" for code in b"\t\v\f\r"}  # inside a piece, these would split it
 _BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 _STEPS = "normalizer", "piece_normalizer", "pre_tokenizer", "decoder"
@@ -100,8 +102,29 @@ class SentencePieceTokenizer(SubwordTokenizer):
         return processor
 
     def separate(self, data: bytes) -> bytes:
-        text = "\n".join(map(" ".join, self.processor.encode(_lines(data), out_type=str, num_threads=1)))
+        """Ids are twice as fast as strings, but only the string of an unknown piece says what was written."""
+        lines = _lines(data)
+        if len(data) < _SHORT_TEXT:
+            return self._as_strings(lines)
+        ids = self.processor.encode(lines, return_type="numpy", num_threads=1)
+        ends, ids = np.cumsum(list(map(len, ids))), np.concatenate(ids)
+        text = self._spellings.select(np.insert(ids, ends[:-1], len(self._pieces))).blob.tobytes()
+        unknown = np.unique(np.searchsorted(ends, np.flatnonzero(ids == self.processor.unk_id()), "right")).tolist()
+        if not unknown:
+            return text
+        spelled = text.split(b"\n")
+        for line, pieces in zip(unknown, self._as_strings([lines[i] for i in unknown]).split(b"\n"), strict=True):
+            spelled[line] = pieces
+        return b"\n".join(spelled)
+
+    def _as_strings(self, lines: list[bytes]) -> bytes:
+        text = "\n".join(map(" ".join, self.processor.encode(lines, out_type=str, num_threads=1)))
         return (self.token(text) if any(map(text.__contains__, "\t\v\f\r")) else text).encode()
+
+    @cached_property
+    def _spellings(self) -> Vocabulary:
+        """By id, each piece and a space, and then a line feed."""
+        return Vocabulary(*spell([*(f"{piece} " for piece in self._pieces.values()), "\n"]))
 
     def _spans(self, text: str) -> list[Span]:
         found, spans = self.processor.encode(text, return_type="offset_mapping"), []
@@ -176,13 +199,13 @@ class HuggingFaceTokenizer(SubwordTokenizer):
 
     def separate(self, data: bytes) -> bytes:
         encode = getattr(self.processor, "encode_batch_fast", self.processor.encode_batch)
-        lines, spell = list(map(bytes.decode, _lines(data))), self._pieces.__getitem__
+        lines, piece = list(map(bytes.decode, _lines(data))), self._pieces.__getitem__
         try:
             encodings = encode(lines, add_special_tokens=False)
         except Exception as error:
             raise InputError(f"the Hugging Face tokenizer failed: {error}") from None
         ids = (encoding.ids for encoding in encodings)
-        return "\n".join([" ".join(map(spell, line if type(line) is list else line.tolist())) for line in ids]).encode()
+        return "\n".join([" ".join(map(piece, line if type(line) is list else line.tolist())) for line in ids]).encode()
 
     def _bytes(self, token: str) -> bytes:
         """What a token stands for, without its marks of position."""
