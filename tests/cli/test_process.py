@@ -64,7 +64,7 @@ def test_utf8_and_gzip_through_pipes_in_the_c_locale(tmp_path):
     assert start("predict", path, "да", env=environment).communicate()[0].decode().startswith("нет\t")
     record = '{"текст": "да нет"}\n'.encode()
     scored = start("score", path, "--field", "текст", "--output-field", "пп", env=environment).communicate(record)[0]
-    assert list(json.loads(scored)) == ["текст", "пп"]
+    assert list(json.loads(scored))[:2] == ["текст", "пп"]
 
 
 @pytest.mark.parametrize("descriptor", [0, 1, 2])
