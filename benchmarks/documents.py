@@ -123,15 +123,22 @@ def main():
             measure("tokenised text", *words, source, options.repeats, 5)
     if "sentencepiece" in options.sections:
         train, prefix = corpus(f"{options.corpus}/valid.txt"), SCRATCH / "pieces"
-        SentencePieceTrainer.train(input=train, model_prefix=prefix, vocab_size=8000, minloglevel=2)
+        SentencePieceTrainer.train(
+            input=train, model_prefix=prefix, vocab_size=8000, input_sentence_size=20_000, minloglevel=2
+        )
         pieces = models(train, prefix, "--tokenizer", f"{prefix}.model")
         for source in write_documents(queries, SCRATCH / "documents", 1 / 3):
             measure("SentencePiece", *pieces, source, options.repeats, 2, f"{prefix}.model")
     if "memory" in options.sections:
         header("File", "MB of text", "Peak memory, MB")
-        for copies in 2, 10:
-            for source in write_documents(queries, SCRATCH / "documents", copies):
-                row(source.suffix[1:], copies * queries.stat().st_size >> 20, score(words[0], source).peak_bytes >> 20)
+        text = corpus(f"{options.corpus}/test.txt")
+        for copies in 24, 100:
+            for source in write_documents(text, SCRATCH / "documents", copies):
+                row(
+                    source.suffix[1:],
+                    copies * text.stat().st_size // 10**6,
+                    score(words[0], source).peak_bytes // 10**6,
+                )
 
 
 if __name__ == "__main__":
