@@ -41,9 +41,9 @@ from decoding import flashlight_decoder
 
 TEST_SET = Path(os.environ.get("DIRIGRAM_SPEECH", Path.home() / ".cache" / "dirigram-benchmarks" / "speech.npz"))
 MODELS = PEERS / "speech"
-PEER_WEIGHTS = {"flashlight": (0.5, 0.0, 0.0), "pyctcdecode": (0.5, 0.0, -10.0)}  # from --only tuning
+PEER_WEIGHTS = {"flashlight": (0.8, 0.0, 0.0), "pyctcdecode": (0.7, 1.25, -10.0)}  # from --only tuning
 WIDE = {"beam": 100, "threshold": 25.0, "tokens": None}
-NARROW = {"beam": 32, "threshold": 10.0, "tokens": 10}  # about as hard a pruning as our default
+NARROW = {"beam": 64, "threshold": 12.0, "tokens": 10}  # about as hard a pruning as our default
 
 
 class Speech(NamedTuple):

@@ -85,8 +85,8 @@ def _follow(decoder: Any, parts: Iterable[Any], k: int | None, as_json: bool) ->
 @click.option("--lexicon", type=options.FILE, metavar="FILE", help="Allow only the words in this list.")
 @click.option("--hotword", "hotwords", multiple=True, metavar="PHRASE", help="Favour this; may be repeated.")
 @click.option("--hotword-weight", type=float, metavar="X", help="The bonus for each --hotword [10].")
-@click.option("--beam-width", type=int, metavar="N", help="The most prefixes that are kept [32].")
-@click.option("--beam-threshold", type=float, metavar="X", help="Drop what scores this much below the best [10].")
+@click.option("--beam-width", type=int, metavar="N", help="The most prefixes that are kept [64].")
+@click.option("--beam-threshold", type=float, metavar="X", help="Drop what scores this much below the best [12].")
 @click.option("-k", "--top", "k", type=click.IntRange(1), metavar="N", help="Write N transcripts, with their scores.")
 @options.json_option
 @click.option("--stream", is_flag=True, help="The arrays are parts of one utterance; write the text after each.")

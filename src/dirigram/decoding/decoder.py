@@ -71,8 +71,8 @@ class CTCDecoder:
         hotwords: Phrases = (),
         hotword_weight: float = 10.0,
         unknown: float = 0.0,
-        beam_width: int = 32,
-        beam_threshold: float = 10.0,
+        beam_width: int = 64,
+        beam_threshold: float = 12.0,
         blank: int | None = None,
     ) -> None:
         self._labels = Labels(labels, blank)

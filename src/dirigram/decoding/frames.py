@@ -22,7 +22,7 @@ from dirigram.search.beam import NONE, Beam, Index, clear, copy, prune, slot_of
 from dirigram.search.steps import hashed, step
 
 PREFIXES, LINKS, FRAMES = range(3)  # what `Search.counts` counts
-_NEGLIGIBLE = -20.0  # a term this far below another adds nothing to a float32
+_NEGLIGIBLE = -17.0  # a term this far below another adds nothing to a float32
 _IMPOSSIBLE = -1e4  # in place of lower log probabilities, so that the beam never empties
 
 
@@ -40,7 +40,9 @@ class Search(NamedTuple):
 @inlined
 def _log_sum(one: float, other: float) -> float:
     high, low = max(one, other), min(one, other)
-    return high + math.log1p(math.exp(low - high)) if low > high + _NEGLIGIBLE else high
+    if not low > high + _NEGLIGIBLE:
+        return high
+    return high + math.log(np.float32(1) + math.exp(np.float32(low - high)))
 
 
 @inlined
@@ -72,16 +74,20 @@ def _read_frame(logits: np.ndarray, blank: int, has_lexicon: bool, search: Searc
 
 @inlined
 def _stay(search: Search, blank: int, mask: np.uint64) -> float:
-    """Let each prefix stay as it is, and enter it in the index. Returns a score that the best one reaches."""
-    best = -np.inf
+    """Let each prefix stay as it is, and enter it in the index. Returns the floor that an extension must reach.
+
+    That is the threshold below the best prefix or, in a full beam, the worst one if it is higher.
+    """
+    best, worst = -np.inf, np.inf
     for row in range(search.counts[PREFIXES]):
         prefix = search.beam.hypotheses[row]
         prefix.earlier_blank, prefix.blank = prefix.blank, prefix.acoustic + search.frame[blank]
         prefix.voiced += search.frame[prefix.label]
         prefix.source, prefix.strongest = NONE, max(prefix.blank, prefix.voiced)
-        best = max(best, prefix.strongest + prefix.language)
+        best, worst = max(best, prefix.strongest + prefix.language), min(worst, prefix.strongest + prefix.language)
         search.lookup.values[slot_of(search.lookup, mask, hashed(prefix.text, prefix.label))] = row
-    return best
+    is_full = search.counts[PREFIXES] == len(search.spare.hypotheses)
+    return max(best - search.threshold, worst if is_full else -np.inf)
 
 
 @inlined
@@ -100,7 +106,7 @@ def _extend_all(scorer: Scorer, search: Search, links: np.ndarray, labels: int) 
     """Apply the frame to every prefix. Returns the number of rows in use."""
     beam, index, count = search.beam, search.lookup, search.counts[PREFIXES]
     mask = clear(index, count * (labels + 1))
-    floor, size = _stay(search, scorer.language.spellings.blank, mask) - search.threshold, count
+    floor, size = _stay(search, scorer.language.spellings.blank, mask), count
     for label in search.likely[:labels]:
         for row in range(count):
             parent = beam.hypotheses[row]

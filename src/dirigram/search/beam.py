@@ -33,6 +33,7 @@ class Index(NamedTuple):
     keys: np.ndarray
     values: np.ndarray
     ranking: np.ndarray
+    scores: np.ndarray  # beside the ranking, so that sorting touches no hypothesis
 
 
 def new_beam(fields: np.dtype, room: int, state: tuple[int, ...]) -> Beam:
@@ -44,7 +45,7 @@ def new_beam(fields: np.dtype, room: int, state: tuple[int, ...]) -> Beam:
 
 def new_index(room: int) -> Index:
     size = 4 << room.bit_length()
-    return Index(np.empty(size, np.uint64), np.empty(size, np.int32), np.empty(room, np.int32))
+    return Index(np.empty(size, np.uint64), np.empty(size, np.int32), np.empty(room, np.int32), np.empty(room))
 
 
 def enlarged(array: np.ndarray, rows: int) -> np.ndarray:
@@ -84,20 +85,19 @@ def slot_of(index: Index, mask: np.uint64, key: np.uint64) -> np.uint64:
 
 
 @inlined
-def _sort(hypotheses: np.ndarray, ranking: np.ndarray, count: int) -> None:
+def _sort(scores: np.ndarray, ranking: np.ndarray, count: int) -> None:
     """Shell's sort, best first. It needs no memory, and a beam is short and nearly in order."""
-    gap = 1
-    while gap < count // 9:
-        gap = 3 * gap + 1
+    gap = np.uint64(1)  # unsigned, which spares Numba's check for negative indices
+    while gap < count // 16:
+        gap = np.uint64(4) * gap + np.uint64(1)
     while gap:
-        for start in range(gap, count):
-            row, place = ranking[start], start
-            score = hypotheses[row].score
-            while place >= gap and hypotheses[ranking[place - gap]].score < score:
-                ranking[place] = ranking[place - gap]
+        for start in range(gap, np.uint64(count)):
+            score, row, place = scores[start], ranking[start], start
+            while place >= gap and scores[place - gap] < score:
+                scores[place], ranking[place] = scores[place - gap], ranking[place - gap]
                 place -= gap
-            ranking[place] = row
-        gap //= 3
+            scores[place], ranking[place] = score, row
+        gap //= np.uint64(4)
 
 
 @kernel(no_cpython_wrapper=True, _nrt=False)
@@ -109,9 +109,9 @@ def prune(hypotheses: np.ndarray, count: int, index: Index, floor: float, width:
     """
     ranking, passing = index.ranking, 0
     for row in range(count):
-        ranking[passing] = row
+        ranking[passing], index.scores[passing] = row, hypotheses[row].score
         passing += hypotheses[row].score >= floor
-    _sort(hypotheses, ranking, passing)
+    _sort(index.scores, ranking, passing)
     if passing <= crowd:
         return min(passing, width)
     mask, kept = clear(index, min(passing, width)), 0
