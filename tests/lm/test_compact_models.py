@@ -83,7 +83,7 @@ def test_tuned_weights_are_shown_and_kept(lines, tmp_path, monkeypatch, capsys):
     assert f"weight {first:.6g} for a.dgm" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("order", "kilobytes"), [(4, 25), (4, 12), (4, 5), (1, 4)])
+@pytest.mark.parametrize(("order", "kilobytes"), [(4, 40), (4, 12), (4, 5), (2, 30), (1, 4)])
 def test_pruning_fills_a_file_size(order, kilobytes, lines, tmp_path):
     lm = dg.train(lines, order)
     small = lm.pruned(size=f"{kilobytes}kB")
@@ -93,6 +93,14 @@ def test_pruning_fills_a_file_size(order, kilobytes, lines, tmp_path):
     if kilobytes < 10:
         assert len(small.vocabulary) < len(lm.vocabulary)
         assert small.prob("<unk>", bos=False) > lm.prob("<unk>", bos=False)
+
+
+@pytest.mark.parametrize("options", [{"classes": True}, {"open_vocabulary": True}])
+def test_other_kinds_of_model_fit_a_size(options, lines, tmp_path):
+    lm = dg.train(lines, 3, **options)
+    assert lm.pruned(size="1GB").info() == lm.info()
+    lm.pruned(size="20kB").save(tmp_path / "small.dgm", compact=True)
+    assert 18_000 < (tmp_path / "small.dgm").stat().st_size <= 20_000
 
 
 def test_sizes_at_the_extremes(lm, tmp_path):
@@ -122,7 +130,7 @@ def test_counts_are_checked_when_they_are_first_used(lm, lines, tmp_path, monkey
     assert loaded.score(lines[0]) == lm.score(lines[0])
     assert loaded.info()["counts"]
     uses = [lambda: loaded.updated(lines), lambda: loaded.interval("the"), lambda: loaded.save(tmp_path / "copy.dgm")]
-    for use in *uses, lambda: pickle.dumps(loaded):
+    for use in *uses, lambda: pickle.loads(pickle.dumps(loaded)).interval("the"):
         with pytest.raises(dg.InputError, match=r"damaged\.dgm is truncated or damaged"):
             use()
     whole = dg.load(tmp_path / "lm.dgm")

@@ -112,7 +112,7 @@ def test_other_kinds_of_model(options, lines):
     assert more.info()["kind"] == lm.info()["kind"]
     assert more.prob("Zorblax", "of") > more.prob("Quux", "of") > 0
     assert more.evaluate(lines[250:]).perplexity == pytest.approx(lm.evaluate(lines[250:]).perplexity, rel=0.01)
-    for model in more, (lm.backoff if "classes" in options else lm).restricted(100):
+    for model in more, lm.restricted(100):
         assert sum(model.prob(word, "of") for word in model.vocabulary) == pytest.approx(1, abs=1e-4)
 
 

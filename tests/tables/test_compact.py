@@ -12,6 +12,7 @@ import dirigram as dg
 from dirigram.tables import links
 from dirigram.tables.compact.compacting import compacted
 from dirigram.tables.compact.table import CompactTable
+from dirigram.tables.predictor import likeliest
 from dirigram.tables.rows import trie_from_rows
 from dirigram.tables.trie import TrieTable
 
@@ -29,9 +30,12 @@ def assert_same_model(compact, table, ids):
         np.testing.assert_allclose(logp, expected, rtol=1e-6, atol=1e-5)
     for ours, theirs in zip(compact.trace(ids), table.trace(ids), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-5)
-    state, trie_state = compact.empty_state, table.empty_state
+    state, trie_state, words = compact.empty_state, table.empty_state, np.arange(table.vocabulary_size)
     for word in ids[:60].tolist():
         np.testing.assert_allclose(compact.distribution(state), table.distribution(trie_state), rtol=1e-4)
+        for count, allowed in (3, words > 2), (40, (words > 2) & (words % 50 == 0)):
+            expected = likeliest(compact.distribution(state), count, allowed)
+            np.testing.assert_equal(compact.top(state, count, allowed), expected)
         (logp, state), (expected, trie_state) = compact.step(state, word), table.step(trie_state, word)
         assert logp == pytest.approx(expected, rel=1e-6, abs=1e-5)
 

@@ -51,7 +51,12 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
     callback=options.number_or_file,
     help="Keep the N most frequent words, or those in FILE.",
 )
-@click.option("--lexicon", metavar="FILE", help="Cut the model down to these words, with <unk> only as a unigram.")
+@click.option(
+    "--lexicon",
+    metavar="N|FILE",
+    callback=options.number_or_file,
+    help="Cut the model down to these words, with <unk> only as a unigram.",
+)
 @click.option("--cutoffs", "--prune", type=options.NumberList(int), help="Drop rare n-grams, as lmplz --prune does.")
 @click.option("--concentration", type=options.NumberList(float), help="For dirichlet or pitman-yor [learned].")
 @click.option("--discount", type=options.NumberList(float), help="For pitman-yor, unigrams first [sampled].")

@@ -11,7 +11,7 @@ import numpy as np
 from dirigram.backoff.model import Backoff
 from dirigram.errors import InputError
 from dirigram.ids import UNK
-from dirigram.lm.needs import plain
+from dirigram.lm.distilling import distilled
 from dirigram.lm.options import VocabularySpec, check_vocabulary
 from dirigram.lm.parts import Parts
 from dirigram.tables import new_words
@@ -25,11 +25,11 @@ NewWords = Mapping[str, str | None] | Iterable[str] | str | os.PathLike[str]
 
 
 def restricted(parts: Parts, words: VocabularySpec | Vocabulary, encoding: str) -> Parts:
-    model = plain(Parts(parts.backoff, parts.classes), "restricting to a lexicon")
+    model = parts.backoff
     lexicon = words if isinstance(words, Vocabulary) else check_vocabulary(words, parts.tokenizer, encoding)
-    table = model.table.listed("restricting to a lexicon")
     if lexicon is None:
         raise InputError("give the words to keep: a list, a file with one on each line, or their number")
+    table = (distilled(parts).backoff if parts.classes else model).table.listed("restricting to a lexicon")
     if isinstance(lexicon, int):
         kept = np.argsort(-table.distribution(table.empty_state)[UNK + 1 :], kind="stable")[:lexicon] + UNK + 1
     elif (kept := model.words.find(lexicon)).max() <= UNK:
@@ -39,7 +39,7 @@ def restricted(parts: Parts, words: VocabularySpec | Vocabulary, encoding: str) 
     if isinstance(lexicon, Vocabulary) and lexicon.capital_unk:
         fewer = Vocabulary(fewer.blob, fewer.offsets, capital_unk=True)
     backoff = Backoff(fewer, model.tokenizer, restrict(table, ids, unknown_ngrams=False))
-    return Parts(backoff, speller=parts.speller and parts.speller.over(fewer))
+    return Parts(backoff, speller=parts.speller and parts.speller.updated(fewer, np.ones(len(fewer), bool)))
 
 
 def with_words(parts: Parts, words: NewWords, weight: float, encoding: str) -> Parts:

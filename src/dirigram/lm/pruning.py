@@ -8,7 +8,7 @@ from dirigram.checks import whole_number
 from dirigram.errors import InputError
 from dirigram.lm.distilling import checked_size, distilled
 from dirigram.lm.parts import Parts
-from dirigram.lm.sizing import fitted, parse_file_size
+from dirigram.lm.sizing import compact_size, fitted, parse_file_size
 from dirigram.tables.prune import prune
 
 
@@ -21,10 +21,9 @@ def pruned(parts: Parts, threshold: float | None, size: int | str | None, order:
     """
     if isinstance(size, str):
         limit = parse_file_size(size)
-        return fitted(
-            parts if threshold is order is None and not parts.classes else pruned(parts, threshold or 0, None, order),
-            limit,
-        )
+        if threshold is not None or order is not None or (parts.classes and compact_size(parts) > limit):
+            parts = pruned(parts, threshold or 0, None, order)
+        return fitted(parts, limit)
     model = parts.backoff
     if threshold is None and size is None and order is None:
         raise InputError("say how far to prune: a threshold (such as 3e-8), a size in n-grams, or a lower order")

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from dirigram.tables.restricting import restrict
 _LEAST_NGRAM_BYTES = 0.5  # a model with more n-grams than this allows is not tried whole
 _NGRAM_BYTES = 2.7  # a first guess, for a pruned model
 _WORD_BYTES = 6  # beside its spelling
+_SPELLED_BYTES = 4  # for each byte of a word, with its part of a spelling model
 _WORDS_SHARE = 0.4  # of the file. About here, the last word kept saves as many nats for each byte as the last n-gram.
 _NEAR = 0.995  # a file this close to the limit ends the search
 _STEPS = 8
@@ -41,7 +43,7 @@ def compact_size(parts: Parts) -> int:
 
 
 def fitted(parts: Parts, limit: int) -> Parts:
-    """A model without classes, itself if it fits, or else with its least useful words and n-grams gone."""
+    """The model itself if it fits, or else its word table with the least useful words and n-grams gone."""
     table = parts.backoff.table
     if _LEAST_NGRAM_BYTES * sum(table.sizes) <= limit and compact_size(parts) <= limit:
         return parts
@@ -49,16 +51,20 @@ def fitted(parts: Parts, limit: int) -> Parts:
     most = len(parts.words) + int(2 * limit / _NGRAM_BYTES)
     model = _pruned_to(parts, most) if most < sum(table.sizes) else parts
 
-    words = len(parts.words)
     likeliest = np.argsort(-table.distribution(table.empty_state)[UNK + 1 :], kind="stable") + UNK + 1
-    if table.order > 1:
-        costs = np.cumsum(np.diff(parts.words.offsets)[likeliest] + _WORD_BYTES)
-        words = UNK + 1 + int(np.searchsorted(costs, _WORDS_SHARE * limit))
-    fewer = _with_only(model, likeliest[: words - UNK - 1])
-    if best := _largest(lambda size: _pruned_to(fewer, size), words, sum(fewer.backoff.table.sizes), limit):
+    costs = np.diff(parts.words.offsets)[likeliest] * (_SPELLED_BYTES if parts.speller else 1) + _WORD_BYTES
+    words = max(int(np.searchsorted(np.cumsum(costs), _WORDS_SHARE * limit)), 1)
+
+    def most_words(source: Parts, least: int, most: int) -> Parts | None:
+        return _largest(lambda count: _with_only(source, likeliest[:count]), least, most, limit)
+
+    if words < len(likeliest) and (best := most_words(model, words, len(likeliest))):  # they leave room for more
+        return best
+    fewer = _with_only(model, likeliest[:words])
+    if best := _largest(partial(_pruned_to, fewer), len(fewer.words), sum(fewer.backoff.table.sizes), limit):
         return best
     unigrams = _pruned_to(model, len(parts.words))
-    if best := _largest(lambda size: _with_only(unigrams, likeliest[:size]), 1, words - UNK - 1, limit):
+    if best := most_words(unigrams, 1, words):
         return best
     least = compact_size(_with_only(unigrams, likeliest[:1]))
     hint = "; lm.closed, or `dirigram convert --backoff`, leaves out its spelling model" if parts.speller else ""
@@ -77,7 +83,8 @@ def _with_only(parts: Parts, kept: np.ndarray) -> Parts:
     if len(ids) == len(parts.words):
         return parts
     words, table = parts.words.select(ids), restrict(parts.backoff.table.listed("pruning"), ids, as_unknown=True)
-    return Parts(Backoff(words, parts.tokenizer, table), speller=parts.speller and parts.speller.over(words))
+    speller = parts.speller and parts.speller.updated(words, np.ones(len(words), bool))
+    return Parts(Backoff(words, parts.tokenizer, table), speller=speller)
 
 
 def _largest(make: Callable[[int], Parts], least: int, most: int, limit: int) -> Parts | None:

@@ -106,8 +106,6 @@ def train(
         raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
     unsampled = {"classes": classes, "a language model as the prior": background, "a cluster": client is not None}
     listed = check_vocabulary(lexicon, splitter, encoding)
-    if listed is not None and classes:
-        raise InputError("a lexicon does not go with classes; give its words as vocabulary= (--vocabulary)")
     is_edited = compact or listed is not None
     design = Design(
         tokenizer=splitter,

@@ -49,37 +49,13 @@ def rescaled(trie: Trie, logp: np.ndarray, backoff: np.ndarray) -> TrieTable:
 
     Unlike fitting new back-off weights, it changes no ratio of two words, so an interpolated table stays interpolated.
     """
-    size, links = trie.vocabulary_size, frozen(suffix_links(trie))
-    totals, root = np.empty(len(backoff)), linear(logp[BOS + 1 : size]).sum() + _TINY
+    unigrams, totals = logp[BOS + 1 : trie.vocabulary_size], np.empty(len(backoff))
+    root = linear(unigrams).sum() + _TINY
+    unigrams -= math.log10(root)
+    divide = partial(_divide, frozen(trie.child), frozen(suffix_links(trie)), logp, backoff, totals, root)
     for order in range(1, trie.order):
-        fill = partial(_fill_totals, frozen(trie.child), links, logp, backoff, totals, root if order == 1 else 0.0)
-        each_span(lambda span: fill(span.start, span.stop), trie, order)  # noqa: B023 (it has run before the next)
-    logp[BOS + 1 : size] -= math.log10(root)
-    for order in range(1, trie.order):
-        divide = partial(_divide, frozen(trie.child), links, logp, backoff, totals, root if order == 1 else 0.0)
-        each_span(lambda span: divide(span.start, span.stop), trie, order)  # noqa: B023
+        each_span(lambda span: divide(span.start, span.stop), trie, order)
     return TrieTable(trie, np.clip(logp, NEVER, 0, out=logp), np.maximum(backoff, NEVER, out=backoff))
-
-
-@kernel
-def _fill_totals(
-    child: np.ndarray,
-    links: np.ndarray,
-    logp: np.ndarray,
-    backoff: np.ndarray,
-    totals: np.ndarray,
-    root: float,
-    first: int,
-    last: int,
-) -> None:
-    """total(u) = its entries + backoff(u) (total(shorter u) - their suffixes). `root` is 0 unless u is one word."""
-    for context in range(first, last):
-        listed, room = 0.0, root or totals[links[context]]
-        for node in children(child, context):
-            prefetch_suffix(logp, links, node, 0)
-            listed += power_of_ten(logp[node])
-            room -= power_of_ten(logp[links[node]])
-        totals[context] = listed + power_of_ten(backoff[context]) * max(room, 0.0) + _TINY
 
 
 @kernel
@@ -93,11 +69,15 @@ def _divide(
     first: int,
     last: int,
 ) -> None:
+    """total(u) = its entries + backoff(u) total(shorter u) (1 - their suffixes), once shorter contexts are divided."""
     for context in range(first, last):
-        log_total = math.log10(totals[context])
-        if child[context] == child[context + 1]:
-            backoff[context] = 0
-        else:
-            backoff[context] += math.log10(root or totals[links[context]]) - log_total
+        listed, room = 0.0, 1.0
         for node in children(child, context):
-            logp[node] -= log_total
+            prefetch_suffix(logp, links, node, 0)
+            listed += power_of_ten(logp[node])
+            room -= power_of_ten(logp[links[node]])
+        passed = power_of_ten(backoff[context]) * (root if links[context] == context else totals[links[context]])
+        totals[context] = total = listed + passed * max(room, 0.0) + _TINY
+        backoff[context] = math.log10((passed + _TINY) / total)
+        for node in children(child, context):
+            logp[node] -= math.log10(total)

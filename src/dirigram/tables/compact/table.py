@@ -118,11 +118,35 @@ class CompactTable(Table):
     def _linear_unigrams(self) -> np.ndarray:
         return linear(self.unigrams)
 
-    def distribution(self, state: State) -> np.ndarray:
+    @cached_property
+    def _ranking(self) -> np.ndarray:
+        return np.argsort(-self.unigrams, kind="stable")
+
+    def _listed_words(self, state: State) -> tuple[np.ndarray, np.ndarray, float]:
         contexts = np.array([node for node in state[: self.order - 1] if node >= 0], np.int64)
         if len(state) != len(self.empty_state) or (contexts >= self.sizes[: len(contexts)]).any():
             raise ValueError("the state does not come from this model")
-        out = np.empty(self.vocabulary_size)
-        unpacking.fill_distribution(self.address, contexts, self._linear_unigrams, out)
-        out[BOS] = 0
+        return unpacking.listed_words(self.address, contexts)
+
+    def distribution(self, state: State) -> np.ndarray:
+        words, probabilities, scale = self._listed_words(state)
+        out = self._linear_unigrams * scale
+        out[words], out[BOS] = probabilities, 0
         return out
+
+    def top(self, state: State, count: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Only the listed words and the likeliest unigrams can win, so the rest of the vocabulary is not read."""
+        words, probabilities, scale = self._listed_words(state)
+        unlisted, wanted = allowed.copy(), allowed[words]
+        unlisted[words] = False
+        others = self._ranking[: 2 * (count + len(words))]
+        if np.count_nonzero(unlisted[others]) < count:
+            others = self._ranking
+        others = others[unlisted[others]][:count]
+        ids = np.concatenate([words[wanted], others])
+        values = np.concatenate([probabilities[wanted], self._linear_unigrams[others] * scale])
+        if len(ids) > count:
+            near = values >= np.partition(values, -count)[-count]
+            ids, values = ids[near], values[near]
+        best = np.lexsort((ids, -values))[:count]
+        return ids[best], values[best]

@@ -1,11 +1,10 @@
 """Kernels that read whole families of a compact table: for the next word's distribution, and to make the trie again."""
 
-import math
-
 import numpy as np
 
 from dirigram.runtime.jit import inlined, kernel
 from dirigram.tables.compact.layout import (
+    VOCABULARY_SIZE,
     Family,
     Level,
     as_logp,
@@ -21,7 +20,8 @@ from dirigram.tables.compact.layout import (
     unigram_value,
     value_of,
 )
-from dirigram.tables.logarithms import LN10
+from dirigram.tables.normalising import power_of_ten
+from dirigram.tables.table import field
 
 
 @inlined
@@ -36,30 +36,31 @@ def _read_keys(level: Level, family: Family, choices: int, keys: np.ndarray) -> 
 
 
 @kernel
-def fill_distribution(address: int, contexts: np.ndarray, unigrams: np.ndarray, out: np.ndarray) -> None:
-    """Write every word's probability after the nodes of the last 1, 2, ... tokens. Longer contexts overwrite."""
-    families, choices, backoff = [], len(out), 0.0
+def listed_words(address: int, contexts: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """After the nodes of the last 1, 2, ... tokens: the words that some context lists, and their probabilities.
+
+    The third result is the factor by which all other words back off to their unigrams.
+    """
+    families, choices, backoff = [], field(address, VOCABULARY_SIZE), 0.0
     for k in range(len(contexts)):
         level = level_at(address, k)
         families.append(family_of(level, block_of(level, contexts[k]), contexts[k], choices))
         choices, backoff = families[k].size, backoff + log_backoff(level, families[k])
-    scale = math.exp(LN10 * backoff)
-    for word in range(len(out)):
-        out[word] = unigrams[word] * scale
-
-    words, values = np.empty(0, np.int64), np.empty(0)
+    count, scale = families[0].size if len(contexts) else 0, power_of_ten(backoff)
+    words, places = np.empty(count, np.int64), np.arange(count)  # `places` leads from a family's entries to `words`
+    keys, values, probabilities = np.empty(count, np.int64), np.empty(count), np.empty(count)
     for k in range(len(contexts)):
         level, family = level_at(address, k), families[k]
         shape = shape_of(level.coding, family.size, family.key_bits)
-        keys, total, longer = np.empty(family.size, np.int64), total_weight(level, family, shape), np.empty(family.size)
-        _read_keys(level, family, len(words) if k else len(out), keys)
-        backoff -= log_backoff(level, family)
-        for entry in range(family.size):
-            shorter = values[keys[entry]] if k else unigram_value(address, keys[entry])
-            keys[entry] = words[keys[entry]] if k else keys[entry]
-            longer[entry] = value_of(level, family, shape, entry, total, shorter)
-            out[keys[entry]] = math.exp(LN10 * (as_logp(address, longer[entry]) + backoff))
-        words, values = keys, longer
+        total, backoff = total_weight(level, family, shape), backoff - log_backoff(level, family)
+        passed = power_of_ten(backoff)
+        _read_keys(level, family, families[k - 1].size if k else field(address, VOCABULARY_SIZE), keys if k else words)
+        for entry in range(family.size):  # no key is less than its entry, and longer contexts overwrite
+            places[entry] = place = places[keys[entry]] if k else entry
+            shorter = values[place] if k else unigram_value(address, words[entry])
+            values[place] = value = value_of(level, family, shape, entry, total, shorter)
+            probabilities[place] = value * passed if level.coding.interpolated else power_of_ten(value + backoff)
+    return words, probabilities, scale
 
 
 @kernel
