@@ -131,7 +131,8 @@ def read_model(path: str | os.PathLike[str], *, verify: bool = True, on_use: str
     """The tree of a model file, with read-only arrays mapped from it.
 
     `verify=False` skips the arrays' checksums, and so touches none of their pages. Dictionaries of arrays that have
-    the key `on_use` become `CheckedOnUse`, and the blocks that hold nothing else are not read before then.
+    the key `on_use` become `CheckedOnUse`, and the blocks that hold nothing else are checked then, whatever
+    `verify` is.
     """
     with open_replaceable(path) as file:
         header = file.read(_ALIGNMENT)
@@ -150,10 +151,11 @@ def read_model(path: str | os.PathLike[str], *, verify: bool = True, on_use: str
         if checksum(data[end:]) != expected or any(header[_HEADER.size :]):
             raise ValueError("its index fails the checksum")
         index = json.loads(bytes(data[end:]), object_hook=_array_hook(data[:end]))
+        arrays = np.frombuffer(data, np.uint8, end - _ALIGNMENT, _ALIGNMENT)
+        check = partial(_check_blocks, path, arrays, index["checksums"])
+        later = _put_off(index["model"], on_use, arrays, check)
         if verify:
-            arrays = np.frombuffer(data, np.uint8, end - _ALIGNMENT, _ALIGNMENT)
-            check = partial(_check_blocks, path, arrays, index["checksums"])
-            check(sorted(set(range(-(-len(arrays) // _BLOCK))) - _put_off(index["model"], on_use, arrays, check)))
+            check(sorted(set(range(-(-len(arrays) // _BLOCK))) - later))
         if not isinstance(index["model"]["kind"], str):
             raise ValueError("it names no kind of model")
         return index["model"]
