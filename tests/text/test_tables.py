@@ -168,6 +168,14 @@ def test_a_late_field_and_mixed_types_are_kept(ending, tmp_path):
     assert "k" in found["late"].iloc[-1]
 
 
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_table_with_no_rows_keeps_its_columns(ending, lm, tmp_path):
+    empty = pa.table(COLUMNS).slice(0, 0)
+    for source in saved(tmp_path / "a.csv", "id,body\n"), parquet(tmp_path / "a.parquet", empty):
+        lm.score_documents(source, field="body", output=(path := tmp_path / f"out.{ending}"))
+        assert list(READERS[ending](path))[:3] == ["id", "body", "perplexity"]
+
+
 def test_arrow_types_survive(lm, tmp_path):
     columns = {"body": pa.array(TEXTS).dictionary_encode(), "when": pa.array([1, 2, None], pa.timestamp("ns", "UTC"))}
     lm.score_documents(parquet(tmp_path / "a.parquet", columns), field="body", output=tmp_path / "b.parquet")

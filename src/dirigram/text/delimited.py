@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
 from dirigram.errors import InputError
@@ -113,7 +113,7 @@ def _csv_rows(lines: Iterator[_Line], separator: str, width: int) -> Iterator[_R
 
 def _distinct(names: list[str]) -> list[str]:
     """A name that comes again gets a number, as pandas gives it."""
-    return [f"{name}.{count}" if (count := names[:i].count(name)) else name for i, name in enumerate(names)]
+    return [f"{name}.{again}" if (again := names[:i].count(name)) else name for i, name in enumerate(names)]
 
 
 def _batches(place: str, names: list[str], rows: Iterable[_Row], field: str, size: int, format: str) -> Iterator[Rows]:
@@ -122,7 +122,7 @@ def _batches(place: str, names: list[str], rows: Iterable[_Row], field: str, siz
     width, column = len(names), names.index(field)
     filled = (row for row in rows if any(str(cell).strip() for cell in row.cells))
     remaining = (row for row in filled if width == 1 or row.cells[:width] != names)  # joined files repeat the header
-    while True:
+    for batch in count():
         numbers, table, texts, held = [], [], [], 0
         for number, cells, fault in islice(remaining, BATCH_ROWS):
             if len(cells) != width and (len(cells) < width or any(str(cell).strip() for cell in cells[width:])):
@@ -136,9 +136,9 @@ def _batches(place: str, names: list[str], rows: Iterable[_Row], field: str, siz
             texts.append(Absent(fault) if fault else str(cells[column]))
             if (held := held + sum(len(str(cell)) + 1 for cell in cells)) >= size:
                 break
-        if not table:
+        if batch and not table:  # a file with no rows still gives its columns
             return
-        fields = Columns(dict(zip(_distinct(names), zip(*table, strict=True), strict=True)))
+        fields = Columns(dict(zip(_distinct(names), zip(*table, strict=True) if table else [()] * width, strict=True)))
         yield checked_rows(texts, fields, field, partial(numbered, place, numbers), held, format)
 
 
