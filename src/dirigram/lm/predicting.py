@@ -12,7 +12,7 @@ import numpy as np
 from dirigram.checks import whole_number
 from dirigram.errors import InputError
 from dirigram.ids import EOS
-from dirigram.lm.parts import BAD_STATE, Parts
+from dirigram.lm.parts import Parts
 from dirigram.tables.predictor import State
 from dirigram.text.sentences import Sentence
 
@@ -25,18 +25,17 @@ class Predicting:
         return self.parts.opening if bos else self.parts.predictor.empty_state
 
     @cached_property
-    def _stepping(self) -> tuple[Callable[..., tuple[float, State]], int, dict[str, int]]:
-        return self.parts.predictor.stepper, self.parts.predictor.address, self.parts.words.index
+    def _step(self) -> Callable[[State, str], tuple[float, State]]:
+        from dirigram.lm.stepping import bind_step
+
+        step = bind_step(self.parts, Predicting.step.__doc__)
+        if type(self).step is Predicting.step:  # later calls go straight to it, which saves a tenth of their time
+            vars(self).setdefault("step", step)
+        return step
 
     def step(self, state: State, word: str) -> tuple[float, State]:
         """The log10 probability of one token, and the state after it."""
-        stepper, address, index = self._stepping
-        try:
-            if known := index.get(word):
-                return stepper(address, state, known)
-        except BAD_STATE:
-            pass  # the general path names the cause
-        return self.parts.step(state, word)
+        return self._step(state, word)
 
     def prob(self, word: str, context: Sentence = "", bos: bool = True) -> float:
         """P(word | context). The context is the start of a sentence unless `bos` is false.

@@ -14,6 +14,7 @@ from dirigram.tables.table import ABSENT, ORDER
 
 BLOCK = 512  # tokens searched together: enough to hide memory latency, few enough to stay in the nearest caches
 _AHEAD = 32  # tokens between a prefetch and its use
+_WAYS, _FEW = 8, 16  # a single search cuts a range this many ways, until so few words are left
 _LAST_HALVINGS = 2
 _LINE = 1 << _LAST_HALVINGS  # a range of this many words is in the cache once its middle is
 
@@ -223,10 +224,46 @@ def trace_tokens(address: int, ids: np.ndarray, length: np.ndarray, logp: np.nda
             backoff[k, token] = table.backoff[max(nodes[k, token], 0)] * np.float32(nodes[k, token] >= 0)
 
 
+@inlined
+def _prefetch_values(table: View, node: int) -> None:
+    prefetch(table.logp, node)
+    prefetch(table.backoff, node)
+    prefetch(table.child, node << table.wide)
+
+
+@inlined
+def _find_child(table: View, context: int, word: int) -> int:
+    """As `find`, for one search at a time. The probes of a round do not wait for each other."""
+    first, size = children(table, context)
+    size = min(size, word + 1)
+    while size > _FEW:
+        part, below = size // _WAYS, 0
+        for way in range(1, _WAYS):
+            below += table.word[np.uint64(first + way * part)] <= word
+        first, size = first + below * part, select(below == _WAYS - 1, size - below * part, part)
+    _prefetch_values(table, first + (size >> 1))
+    while size > 1:
+        first, size = _halve(table.word, first, size, word)
+    return first if size > 0 and table.word[np.uint64(first)] == word else ABSENT
+
+
+@inlined
+def _prefetch_family(table: View, context: int) -> None:
+    """The first loads of the next step's search, which arrive while the caller runs."""
+    first, size = children(table, context)
+    if size <= _FEW:
+        prefetch(table.word, first + (size >> 1))
+        _prefetch_values(table, first + (size >> 1))
+    else:
+        for way in range(_WAYS):
+            prefetch(table.word, first + way * (size // _WAYS))
+
+
 @kernel(_nrt=False)
 def advance(address: int, state: np.ndarray, word: int, following: np.ndarray) -> tuple[float, int]:
     """A state holds the nodes of the last 1, 2, ... tokens."""
     table = view(address)
+    _prefetch_values(table, word)
     depth = 0
     while depth < table.order - 1 and state[depth] >= 0:
         if state[depth] >= len(table.backoff):
@@ -237,16 +274,15 @@ def advance(address: int, state: np.ndarray, word: int, following: np.ndarray) -
     node, longest, length, backoff = word, word, 1, np.float32(0)
     for k in range(table.order - 1):
         following[k] = node if k <= depth else ABSENT
-        if node >= 0 and k <= depth:  # the next step's first loads, which arrive while the caller runs
-            prefetch(table.child, node << table.wide)
-            prefetch(table.backoff, node)
-            prefetch(table.logp, node)
         if k < depth:
             if node >= 0:
-                first, size = children(table, state[k])
-                node = find(table.word, first, size, word)
+                node = _find_child(table, state[k], word)
             if node >= 0:
                 longest, length = node, k + 2
+                _prefetch_values(table, node)
             else:
                 backoff += table.backoff[state[k]]
+    for k in range(min(length, table.order - 1)):
+        if following[k] < len(table.backoff):  # as it is, unless the state was made up
+            _prefetch_family(table, following[k])
     return np.float64(backoff + table.logp[longest]), length
