@@ -174,7 +174,7 @@ def _put_off(tree: ModelTree, key: str | None, arrays: np.ndarray, check: Callab
     """Make each dictionary under the key `CheckedOnUse`, and give the blocks that are left to those."""
     later: set[int] = set()
     for name, node in tree.items():
-        if name == key and node:
+        if name == key and isinstance(node, dict):
             spans = [(array.ctypes.data - arrays.ctypes.data, array.nbytes) for array in node.values()]
             blocks = [block for start, size in spans for block in range(-(-start // _BLOCK), (start + size) // _BLOCK)]
             tree[name] = CheckedOnUse(node, partial(check, blocks)) if blocks else node
