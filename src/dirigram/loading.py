@@ -19,11 +19,17 @@ def load(
     memory: Memory = None,
     temp_dir: Folder = None,
 ) -> Any:
-    """The language model in a `.dgm`, ARPA or KenLM file, or the tagger or parser in a `.dgm` file. It runs no code.
+    """Open a model file of any kind. It runs no code.
 
-    `encoding` is that of an ARPA file. With `verify=False`, a `.dgm` language model is mapped without being read, so it
-    opens at once, and damage to it goes unnoticed. `memory` bounds what reading takes, such as "4G"; an ARPA model
-    that is larger goes into files in `temp_dir`, and is mapped from there.
+    Args:
+        path: A `.dgm` file, an ARPA file (perhaps compressed) or a KenLM binary.
+        encoding: That of an ARPA file.
+        verify: Without it, a `.dgm` language model opens at once, unread, and damage to it goes unnoticed.
+        memory: The most memory that reading may take, such as "4G". A larger ARPA model is mapped from files.
+        temp_dir: The folder for those files.
+
+    Returns:
+        A `LanguageModel`, `Tagger`, `Parser` or `Segmenter`, whichever the file holds.
     """
     if (kind := stored_kind(path)) in _OTHER_KINDS:
         module, name = _OTHER_KINDS[kind]

@@ -31,9 +31,26 @@ def mix(
     memory: Memory = None,
     temp_dir: Folder = None,
 ) -> LanguageModel:
-    """Interpolate models with the given `weights`, with those that suit the text `tune`, or else equally.
+    """Interpolate language models into one back-off model.
 
-    `memory` is the most memory to use, such as "4G". What does not fit goes into files in `temp_dir`.
+    Args:
+        models: Models that split text in the same way.
+        weights: One for each model, summing to 1. By default they are equal.
+        tune: Instead of weights, a text that the mixture should suit and that no model was trained on.
+        encoding: That of its files.
+        field: Its column or JSON field.
+        memory: The most memory to use, such as "4G".
+        temp_dir: The folder for what does not fit.
+
+    Returns:
+        A model with the n-grams of all of them, and without counts.
+
+    Example:
+        >>> import dirigram as dg
+        >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
+        >>> both = dg.mix([lm, dg.train(["a hen sat"], order=2)], weights=[0.8, 0.2])
+        >>> "cat" in both and "hen" in both
+        True
     """
     backoffs = _checked(models)
     if weights is not None and tune is not None:

@@ -65,7 +65,14 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
         return self.parts.info()
 
     def classmates(self, word: str) -> list[str]:
-        """The words that share a word's finest class, the likeliest first."""
+        """The words that share a word's finest class, in a model with classes.
+
+        Args:
+            word: A token.
+
+        Returns:
+            The words, the likeliest first.
+        """
         if not self.parts.classes:
             raise InputError("this model has no classes; train it with classes=True")
         return list(map(self.words.word, self.parts.classes.classmates(self.parts.id(word))))
@@ -78,15 +85,26 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
         return (SampledPosteriors if "tables" in self.parts.backoff.counts else Posteriors)(self.parts)
 
     def posterior(self, context: Sentence = "", bos: bool = True) -> HierarchicalDirichlet:
-        """What the counts say about the probabilities after the context. Its mean is `distribution`."""
+        """What the counts say about the probabilities of the words after a context.
+
+        Args:
+            context: The words before, as a string or a list of tokens.
+            bos: Whether the context starts a sentence.
+
+        Returns:
+            A distribution over arrays that line up with `vocabulary`. Its mean is `distribution`.
+        """
         return self._posteriors.posterior(context, bos)
 
     def interval(
         self, word: str, context: Sentence = "", level: float = 0.95, bos: bool = True, *, kind: str = "credible"
     ) -> tuple[float, float]:
-        """An interval around `prob`, which takes the same `word`, `context` and `bos`.
+        """An interval around `prob`.
 
         Args:
+            word: A token.
+            context: The words before, as a string or a list of tokens.
+            bos: Whether the context starts a sentence.
             level: The probability that the interval holds its target.
             kind: "credible" is for the true probability. "sampling" is for the estimate that another sample of the
                 same text would give, and never starts at 0.

@@ -21,7 +21,14 @@ class Predicting:
     parts: Parts
 
     def start(self, bos: bool = True) -> State:
-        """The state at the start of a sentence or, without `bos`, with no context. States hash and pickle."""
+        """The first state for `step`. States hash and pickle, and equal states have equal futures.
+
+        Args:
+            bos: Start a sentence; or else have no context at all.
+
+        Returns:
+            A state.
+        """
         return self.parts.opening if bos else self.parts.predictor.empty_state
 
     @cached_property
@@ -34,24 +41,75 @@ class Predicting:
         return step
 
     def step(self, state: State, word: str) -> tuple[float, State]:
-        """The log10 probability of one token, and the state after it."""
+        """Score one token, as a decoder does.
+
+        Args:
+            state: From `start` or from an earlier step.
+            word: One token. `</s>` ends the sentence.
+
+        Returns:
+            Its log10 probability, and the state after it.
+
+        Example:
+            >>> import dirigram as dg
+            >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
+            >>> logp, state = lm.step(lm.start(), "the")
+            >>> 10**logp == lm.prob("the")
+            True
+        """
         return self._step(state, word)
 
     def prob(self, word: str, context: Sentence = "", bos: bool = True) -> float:
-        """P(word | context). The context is the start of a sentence unless `bos` is false.
+        """P(word | context).
 
-        A string that is not in the vocabulary is tokenised, and gets the probability of its tokens one after another.
+        Args:
+            word: A token. Any other string is tokenised, and gets the probability of its tokens one after another.
+            context: The words before, as a string or a list of tokens.
+            bos: Whether the context starts a sentence.
+
+        Returns:
+            A probability, not a logarithm.
+
+        Example:
+            >>> import dirigram as dg
+            >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
+            >>> lm.prob("cat", "the") > lm.prob("dog", "the")
+            True
         """
         return self.parts.prob(word, context, bos)
 
     def distribution(self, context: Sentence = "", bos: bool = True) -> np.ndarray:
-        """The probability of each word of `vocabulary` after the context. It is scaled to sum to 1 exactly."""
+        """The probability of every word after a context.
+
+        Args:
+            context: The words before, as a string or a list of tokens.
+            bos: Whether the context starts a sentence.
+
+        Returns:
+            An array that lines up with `vocabulary`. It is scaled to sum to 1, even if an ARPA file does not.
+        """
         return self.parts.distribution(context, bos)
 
     def predict(
         self, context: Sentence = "", k: int = 5, prefix: str = "", bos: bool = True
     ) -> list[tuple[str, float]]:
-        """The `k` likeliest next words that start with `prefix`, each with its `prob`. Never `<unk>`."""
+        """The likeliest next tokens.
+
+        Args:
+            context: The words before, as a string or a list of tokens.
+            k: How many.
+            prefix: Only tokens that start with this.
+            bos: Whether the context starts a sentence.
+
+        Returns:
+            Pairs of a token and its `prob`, the likeliest first. `</s>` may be among them, and `<unk>` never is.
+
+        Example:
+            >>> import dirigram as dg
+            >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
+            >>> [word for word, _ in lm.predict("the cat", k=1, prefix="r")]
+            ['ran']
+        """
         parts = self.parts
         if not (count := min(whole_number("k", k), len(parts.words))):
             return []
@@ -90,9 +148,23 @@ class Predicting:
         context: Sentence = "",
         max_length: int = 1000,
     ) -> list[str]:
-        """Random sentences that begin with `context`, cut off after `max_length` more tokens.
+        """Draw random sentences.
 
-        Each next-word distribution is raised to the power 1 / `temperature`; 0 always takes the likeliest word.
+        Args:
+            count: How many.
+            seed: A number or a NumPy generator, to draw the same ones again.
+            temperature: Each next-word distribution is raised to the power 1 / temperature. 0 takes the likeliest word.
+            context: The words that every sentence begins with.
+            max_length: A sentence is cut off after this many more tokens.
+
+        Returns:
+            The sentences, which may hold `<unk>`.
+
+        Example:
+            >>> import dirigram as dg
+            >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
+            >>> lm.sample(temperature=0, context="a")
+            ['a dog sat']
         """
         return list(samples(self.parts, count, seed, temperature, context, max_length))
 

@@ -65,9 +65,23 @@ class Scoring:
         return ids[scored], logp[scored], length[scored]
 
     def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
-        """The log10 probability of a sentence, by default with its start as context and its end included.
+        """The log10 probability of a sentence.
 
         A string with line breaks is a document, whose score is the sum of those of its sentences.
+
+        Args:
+            sentence: A string, which the model's tokenizer splits, or a list of tokens.
+            bos: Whether the start of a sentence is the first context.
+            eos: Whether the end of the sentence is scored.
+
+        Returns:
+            The score, as KenLM gives it.
+
+        Example:
+            >>> import dirigram as dg
+            >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
+            >>> lm.score("the cat sat") > lm.score("sat cat the")
+            True
         """
         try:
             options = 0 if bos is eos is True else lines.options(sentence, bos, eos)
@@ -77,7 +91,22 @@ class Scoring:
         return total if total == total else float(sum(self._sentence(sentence, bos, eos)[1].tolist()))
 
     def full_scores(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> Iterator[tuple[float, int, bool]]:
-        """For each token: its log10 probability, the length of the n-gram that gave it, and whether it is unknown."""
+        """Score a sentence token by token.
+
+        Args:
+            sentence: A string, which the model's tokenizer splits, or a list of tokens.
+            bos: Whether the start of a sentence is the first context.
+            eos: Whether the end of the sentence is scored.
+
+        Returns:
+            For each token: its log10 probability, the length of the n-gram that gave it, and whether it is unknown.
+
+        Example:
+            >>> import dirigram as dg
+            >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
+            >>> [unknown for _, _, unknown in lm.full_scores("the okapi")]
+            [False, True, False]
+        """
         try:
             options = 0 if bos is eos is True else lines.options(sentence, bos, eos)
             if tokens := self._line_tokens(sentence.encode(), options):  # type: ignore[union-attr]
@@ -88,7 +117,14 @@ class Scoring:
         return zip(logp.tolist(), length.tolist(), (ids == UNK).tolist(), strict=True)
 
     def perplexity(self, sentence: Sentence) -> float:
-        """The perplexity of one sentence or document. The end of each sentence counts as a token."""
+        """The perplexity of one sentence or document. The end of each sentence counts as a token.
+
+        Args:
+            sentence: A string, which the model's tokenizer splits, or a list of tokens.
+
+        Returns:
+            One over the geometric mean of the probabilities of its tokens.
+        """
         try:
             if (value := self._line_total(sentence.encode(), lines.PERPLEXITY)) == value:  # type: ignore[union-attr]
                 return value
@@ -103,7 +139,15 @@ class Scoring:
         return document_sums(ids, sentence_sums(ids, self.parts.score(ids, data)[0]), firsts)
 
     def score_batch(self, sentences: Iterable[Sentence], adapt: bool = False) -> np.ndarray:
-        """The `score` of each sentence, on all cores. With `adapt`, they are read in order as one document."""
+        """Score many sentences, on all cores.
+
+        Args:
+            sentences: Strings or lists of tokens.
+            adapt: Read them in order as one document, learning from each token after scoring it.
+
+        Returns:
+            An array with the `score` of each.
+        """
         if adapt:
             return self.adapt().feed_sentences(sentences)
         return np.concatenate([np.empty(0), *parallel_map(self._score_sentences, sentence_batches(sentences))])
@@ -111,7 +155,26 @@ class Scoring:
     def evaluate(
         self, text: Text, adapt: bool = False, *, encoding: str = "utf-8", field: str | None = None, client: Any = None
     ) -> Evaluation:
-        """The perplexity of a text, with and without its unknown words. `client` shares the work on a Dask cluster."""
+        """The perplexity of a whole text.
+
+        Args:
+            text: In any form that `dirigram.train` takes, except counts.
+            adapt: Learn from each token after scoring it. Each file or record starts afresh.
+            encoding: That of the files.
+            field: The column or JSON field that holds the text.
+            client: A `distributed.Client`, to share the work on a Dask cluster.
+
+        Returns:
+            An object with `perplexity`, `perplexity_known` (without unknown words), `tokens`, `oov`, `sentences`,
+            `log10_probability` and, for an open vocabulary, `bits_per_character`.
+
+        Example:
+            >>> import dirigram as dg
+            >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
+            >>> result = lm.evaluate(["the dog sat", "a cow ran"])
+            >>> result.tokens, result.oov
+            (8, 1)
+        """
         tokenizer = self.parts.tokenizer
         pieces = split_text(text, tokenizer, encoding=encoding, field=field, piece_bytes=_PIECE_BYTES, scored=True)
         if adapt:

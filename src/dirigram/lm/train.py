@@ -73,7 +73,54 @@ def train(
     temp_dir: FilePath | None = None,
     client: Any = None,
 ) -> LanguageModel:
-    """Train an n-gram language model. docs/language-models.md describes the options."""
+    """Train an n-gram language model.
+
+    Args:
+        text: A file name; or an iterable of sentences, token lists or `pathlib.Path`s; or a table with `field`; or
+            `Counts`. A file has a sentence on each line, and may be compressed.
+        order: The longest n-gram, from 1 to 32. By default 5, or that of the counts.
+        smoothing: "learned" is Kneser-Ney with corrections learned on held-out text. "kneser-ney" gives KenLM's
+            probabilities, and trains fastest. "pitman-yor" is sampled, and "dirichlet" has no discount. "witten-bell",
+            "add-k" and "mle" are the textbook baselines.
+        tokenizer: "whitespace" (the default), "words" to split off punctuation, "chars", a SentencePiece or Hugging
+            Face tokenizer or its file, or a `Segmenter`. The model stores it.
+        lowercase: Lower-case all text, in training and in every later query.
+        split_sentences: Split lines into sentences, in training and in every later query.
+        concentration: Fixes those of "dirichlet" or "pitman-yor": one number, or one for each order, unigrams first.
+        discount: Fixes those of "pitman-yor", in the same way.
+        sweeps: Of the Gibbs sampler of "pitman-yor"; by default 100.
+        seed: Of that sampler; by default 0.
+        k: What "add-k" adds to each count; by default 1.
+        eos: For a baseline: whether the end of a sentence is an outcome.
+        unk: For a baseline: whether `<unk>` is an outcome.
+        vocabulary: A list of words, a file of words, or how many of the commonest to keep. Others count as `<unk>`.
+        lexicon: The same, but other words are cut out afterwards, as by `LanguageModel.restricted`.
+        cutoffs: For each order, drop n-grams seen this often or less, as `lmplz --prune` does.
+        validation: Text like that which the model will score, to learn from beside held-out blocks. It is not counted.
+        prior: A language model or its file, to draw on where the text is thin; or a dict of word frequencies; or a
+            base measure over strings.
+        classes: Mix in models of word classes, which predict better and score more slowly.
+        open_vocabulary: Give every spelling a probability, instead of one for all unknown words.
+        encoding: That of the files.
+        field: The column or JSON field that holds the text.
+        output: A file to save the model in, as by `LanguageModel.save`, which is sooner than saving afterwards.
+        counts: Keep the counts, which updates and intervals need.
+        compact: Make a compact model, of about 2 bytes for each n-gram.
+        structure: Of a KenLM file as `output`: "probing" (the default), "trie" or "array-trie".
+        quantize: The bits of each number in a KenLM trie.
+        memory: The most memory to use, such as "4G". By default, what is available.
+        temp_dir: The folder for what does not fit.
+        client: A `distributed.Client`, to train on a Dask cluster.
+
+    Returns:
+        The model. The same text and options give the same model on one platform, on any number of threads.
+
+    Example:
+        >>> import dirigram as dg
+        >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
+        >>> lm.predict("the", k=1)[0][0]
+        'cat'
+    """
     source: Any = text
     from_counts = hasattr(type(text), "for_training")  # so that training on text need not import `Counts`
     order = whole_number("the order", (source.order if from_counts else 5) if order is None else order, 1, MAX_ORDER)
