@@ -64,10 +64,34 @@ def speed(name, repeats):
         row(job, theirs, ours, ratio(theirs, ours), f"{memory:.2f}x", "faster, and at most 3x")
 
 
+def budget(name, repeats, memory="500M"):
+    """Each job under a budget, beside the same job in memory."""
+    train, more = corpus(f"{name}/train.txt"), corpus(f"{name}/test.txt")
+    dirigram("train", train, output=FIRST)
+    dirigram("train", more, output=SECOND)
+    dirigram("convert", FIRST, output=ARPA)
+    jobs = {
+        "prune to 2M n-grams, compact": ("prune", FIRST, "--size", 2_000_000, "--compact"),
+        "compact whole": ("convert", FIRST, "--compact"),
+        "ARPA to .dgm": ("convert", ARPA),
+        "mix, as the second model": ("mix", SECOND, FIRST),
+        "update": ("update", FIRST, more),
+    }
+    header("Job", "In memory (threads)", f"Under {memory} (threads)", "Slower by (range)", "Peak in memory", "Peak")
+    for job, command in jobs.items():
+        sides = (partial(dirigram, *command, *flags, output=RESULT) for flags in ((), ("--memory", memory)))
+        runs = interleaved(*sides, repeats=repeats)
+        free, bound = (Timing([each.seconds for each in side], THREADS) for side in runs)
+        peaks = (f"{max(each.peak_bytes for each in side) / 1e6:,.0f} MB" for side in runs)
+        row(job, free, bound, ratio(bound, free), *peaks)
+
+
 if __name__ == "__main__":
-    options = parse_options(__doc__, ("speed", "perplexity"), "books")
+    options = parse_options(__doc__, ("speed", "budget", "perplexity"), "books")
     if "speed" in options.sections:
         speed(options.corpus, options.repeats)
+    if "budget" in options.sections:
+        budget(options.corpus, options.repeats)
     if "perplexity" in options.sections:
         header("Text", "Smoothing", "N-grams kept", "Whole", "Cut-offs", "Pruned", "Against cut-offs")
         for name in "ptb", "wikitext2", "europarl_fi":
