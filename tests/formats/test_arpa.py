@@ -15,7 +15,7 @@ from dirigram.errors import InputError
 from dirigram.formats.arpa import read_arpa, write_arpa
 from dirigram.formats.arpa import sections as arpa_sections
 from dirigram.formats.arpa import writer as arpa_writer
-from dirigram.tables import links
+from dirigram.tables import assembly, links
 from dirigram.tables.rows import trie_from_rows
 from dirigram.tables.trie import TrieTable
 from dirigram.text.vocabulary import Vocabulary
@@ -339,3 +339,18 @@ def test_the_files_of_other_toolkits(shared_data, tmp_path):
             assert_scores_match(kenlm.Model(str(tmp_path / "ours.arpa")), vocabulary, table, sentences)
         if path.name.startswith(("kenlm", "pyctcdecode")):
             assert_scores_match(kenlm.Model(str(path)), vocabulary, table, sentences)
+
+
+def test_suffixes_are_searched_for_only_if_the_order_of_lmplz_does_not_vouch_for_them(tmp_path, monkeypatch):
+    searches, search = [], assembly.suffix_links
+    monkeypatch.setattr(assembly, "suffix_links", lambda *given, **more: searches.append(1) or search(*given, **more))
+    lm = dg.train(["a b c d", "d b c a", "c b a"], 3, "kneser-ney", output=(path := tmp_path / "model.arpa"))
+    header, *sections, end = (part.splitlines() for part in path.read_text().split("\n\n"))
+    for dropped in None, "c b":  # which is the suffix of "<s> c b"
+        for order, section in enumerate(sections, 1):
+            lines = [line for line in section[1:] if line.split("\t")[1] not in (dropped, dropped and "c b a")]
+            section[1:] = sorted(lines, key=lambda line: line.split("\t")[1].split()[::-1])
+            header[order] = f"ngram {order}={len(lines)}"
+        path.write_text("\n\n".join(map("\n".join, [header, *sections, end])))
+        assert dg.load(path).info()["ngrams"][:2] == lm.info()["ngrams"][:2]
+        assert bool(searches) == bool(dropped)

@@ -1,5 +1,6 @@
 """A table from n-grams that arrive an order at a time, unsorted, and perhaps without their prefixes or suffixes."""
 
+import threading
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import pairwise
@@ -62,7 +63,7 @@ class _Digest(NamedTuple):
 
 
 class Attached(NamedTuple):
-    entries: Entries
+    entries: slice  # where they wait
     orphans: Orphans
     digest: _Digest
 
@@ -86,6 +87,7 @@ class Assembly:
         self._starts, self._top = [0, size], len(counts) + 1
         self._orphans = [_no_orphans(1)]
         self._trie, self._digests = self._trie_so_far(), list[_Digest]()
+        self._held, self._lock = 0, threading.Lock()
         most = max(counts, default=0)  # every order waits in the same arrays, since fresh memory is slow to get
         types = self._child.dtype, np.uint32, np.float32, np.float32, np.int32
         self._waiting, self._ranks = Entries(*(np.empty(most, dtype) for dtype in types)), np.empty(most, np.uint32)
@@ -103,21 +105,32 @@ class Assembly:
         entries, attached = Entries(parents, columns[-1], logp, backoff, lines), parents != no_node(self._trie)
         orphans, attached = np.flatnonzero(reachable & ~attached), reachable & attached
         entries = entries if attached.all() else Entries(*(array[attached] for array in entries))
-        return Attached(entries, Orphans(rows[orphans], logp[orphans], backoff[orphans], lines[orphans]), digest)
+        return Attached(
+            self._hold(entries), Orphans(rows[orphans], logp[orphans], backoff[orphans], lines[orphans]), digest
+        )
+
+    def _hold(self, entries: Entries) -> slice:
+        """Past the declared number of n-grams there is no room, and the caller is about to refuse its input."""
+        with self._lock:
+            if self._held + len(entries.parents) > len(self._ranks):
+                return slice(0, 0)
+            span = slice(self._held, self._held + len(entries.parents))
+            self._held = span.stop
+        for kept, values in zip(self._waiting, entries, strict=True):
+            if kept is not self._waiting.backoff or len(self._starts) < self._top:
+                kept[span] = values
+        self._ranks[span] = 0  # so that this thread, and not the one that deals the ranks, waits for new pages
+        return span
 
     def add_order(self, runs: Iterable[tuple[int, Attached]]) -> None:
         """Take all that `attach` gave for the next order, each with a number to add to its `lines`.
 
         It is a counting sort by parent. Ranks among siblings are dealt as the runs arrive, so threads can place them.
         """
-        order, used, first_lines = len(self._starts), 0, list[tuple[slice, int]]()
+        order, first_lines = len(self._starts), list[tuple[slice, int]]()
         waiting, orphans, digests = self._waiting, [_no_orphans(order)], []
-        for first_line, (entries, orphan, digest) in runs:
-            span = slice(used, used := used + len(entries.parents))
-            for kept, values in zip(waiting, entries, strict=True):
-                if kept is not waiting.backoff or order < self._top:
-                    kept[span] = values
-            _rank_siblings(entries.parents, self._child[1:], self._ranks[span])
+        for first_line, (span, orphan, digest) in runs:
+            _rank_siblings(waiting.parents[span], self._child[1:], self._ranks[span])
             first_lines.append((span, first_line))
             orphans.append(orphan._replace(lines=orphan.lines.astype(np.int64) + first_line))
             digests.append(digest)
@@ -132,8 +145,9 @@ class Assembly:
         def place(span: slice) -> None:
             _place(self._child, self._ranks[span], *(values[span] for values in waiting[:4]), *columns)
 
-        for _ in parallel_map(place, pieces(used, size=_PLACED)):
+        for _ in parallel_map(place, pieces(self._held, size=_PLACED)):
             pass
+        self._held = 0
 
         def sort_siblings(contexts: slice) -> None:
             span = slice(int(trie.child[contexts.start]), int(trie.child[contexts.stop]))
