@@ -21,7 +21,3 @@ def format_named(path: str | os.PathLike[str]) -> str:
             f"cannot tell the format of {os.fspath(path)!r}: end the name in .dgm, .arpa, .arpa.gz or .bin"
         )
     return ARPA
-
-
-def is_arpa_name(path: str | os.PathLike[str]) -> bool:
-    return format_named(path) == ARPA
