@@ -205,3 +205,25 @@ def test_only_a_chosen_budget_changes_the_model_and_training_says_so(lines, monk
     np.testing.assert_array_equal(dg.train(lines, 3, classes=True).score_batch(lines), plenty)
     with pytest.warns(UserWarning, match="changes the model"):
         assert (dg.train(lines, 3, classes=True, memory="300M").score_batch(lines) != plenty).any()
+
+
+def test_compact_tables_are_stepped_and_distilled_alike(model, lines, tmp_path):
+    model.save(tmp_path / "model.dgm", compact=True)
+    compact = dg.load(tmp_path / "model.dgm")
+    for sentence in lines[0], lines[-1]:
+        state = compact.start()
+        for word, (expected, _, _) in zip([*sentence.split(), "</s>"], compact.full_scores(sentence), strict=True):
+            logp, state = compact.step(state, word)
+            assert logp == pytest.approx(expected, abs=1e-5)
+    assert compact.sample(2, seed=0)
+    ours, exact = (each.distilled().evaluate(lines[250:]).perplexity_known for each in (compact, model))
+    assert ours == pytest.approx(exact, rel=0.02)
+
+
+def test_a_state_from_elsewhere_is_refused(model):
+    start = model.start()
+    for place in range(0, len(start), 4):
+        with pytest.raises(dg.InputError, match="is not a state"):
+            model.step((*start[:place], 10**9, *start[place + 1 :]), "the")
+    with pytest.raises(dg.InputError, match="is not a state"):
+        model.step(model.backoff.start(), "the")

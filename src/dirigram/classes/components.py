@@ -27,10 +27,10 @@ _AHEAD = np.uint64(32)  # tokens between a prefetch and its use
 _SERIES = tuple(np.float32(math.log(2) ** k / math.factorial(k)) for k in range(7, -1, -1))  # of 2 ** x
 
 # A token's values: the back-off weights of the last one, two, and three or more words, and then these probabilities.
-_BIGRAM_VALUE, _WHOLE_VALUE, CLASS_VALUES = range(3, 6)
+_BIGRAM_VALUE, _WHOLE_VALUE, _CLASS_VALUES = range(3, 6)
 
 
-class Found(NamedTuple):
+class _Found(NamedTuple):
     """What the tables say about a run of tokens."""
 
     words: np.ndarray
@@ -57,7 +57,7 @@ class Lexicon(NamedTuple):
     gate: np.ndarray  # [row, component]
     addresses: np.ndarray  # [table]; the word table is first
     context_sizes: np.ndarray  # [table], its order less one
-    state_bounds: np.ndarray  # [table + 1]: where its part of a state starts
+    state_bounds: np.ndarray  # of the parts of a state: the words, each class table's, the word table's
     interpolated: bool
     open_vocabulary: bool
 
@@ -78,7 +78,7 @@ def lexicon_at(address: int) -> Lexicon:
         matrix_at(record[7], rows, COMPONENTS, np.float64),
         array_at(record[8], tables, np.int64),
         array_at(record[9], tables, np.int64),
-        array_at(record[10], tables + 1, np.int64),
+        array_at(record[10], tables + 2, np.int64),
         record[3] != 0,
         record[4] != 0,
     )
@@ -104,17 +104,17 @@ def read_tokens(address: int, ids: np.ndarray, first: int, inputs: GateInputs, t
         start, stop = max(first - context_size - 1, 0), min(first + len(inputs.rows), len(ids))
         size = stop - start
         listed, backoffs = np.empty((3, size), np.float32), np.empty((context_size, size), np.float32)
-        logs = np.empty((CLASS_VALUES + tables - 1, size), np.float32)
-        found = Found(ids[start:stop], np.empty((tables, size), np.uint8), logs, np.empty(logs.shape, np.float32))
+        logs = np.empty((_CLASS_VALUES + tables - 1, size), np.float32)
+        found = _Found(ids[start:stop], np.empty((tables, size), np.uint8), logs, np.empty(logs.shape, np.float32))
         trace_with(lexicon.addresses[0], found.words, found.lengths[0], listed, backoffs)
-        gather(found.lengths[0], listed, backoffs, logs)
+        _gather(found.lengths[0], listed, backoffs, logs)
         for index in range(tables - 1):
-            _copy(scores[index, start:stop], logs[CLASS_VALUES + index])
+            _copy(scores[index, start:stop], logs[_CLASS_VALUES + index])
             _copy(lengths[index, start:stop], found.lengths[1 + index])
         for value in range(len(logs)):
             for token in range(size):
                 found.values[value, token] = rough_power(logs[value, token])
-        describe(lexicon, found, first - start, size, inputs)
+        _describe(lexicon, found, first - start, size, inputs)
         mix(lexicon.gate, inputs, 0.0, tokens.probability[first:stop])
         _copy(found.lengths[0, first - start :], tokens.length[first:stop])
         if len(tokens.word):
@@ -147,7 +147,7 @@ def context_of(backoffs: np.ndarray, depths: np.ndarray, last_word: int) -> Cont
 
 
 @kernel(no_cpython_wrapper=True, _nrt=False)
-def gather(length: np.ndarray, listed: np.ndarray, backoffs: np.ndarray, logs: np.ndarray) -> None:
+def _gather(length: np.ndarray, listed: np.ndarray, backoffs: np.ndarray, logs: np.ndarray) -> None:
     """The word table's values for each token, from its `Trace`."""
     for token in range(len(length)):
         logs[0, token] = logs[1, token] = logs[2, token] = 0
@@ -196,7 +196,7 @@ def describe_word(
 
 
 @kernel(no_cpython_wrapper=True, _nrt=False)
-def describe(lexicon: Lexicon, found: Found, first: int, stop: int, inputs: GateInputs) -> None:
+def _describe(lexicon: Lexicon, found: _Found, first: int, stop: int, inputs: GateInputs) -> None:
     """Fill `inputs` for the tokens from `first` to `stop`."""
     words, lengths, logs, values = found
     row: Any  # unsigned, which spares Numba's check for negative indices
@@ -215,15 +215,15 @@ def describe(lexicon: Lexicon, found: Found, first: int, stop: int, inputs: Gate
         as_bigram, as_whole = values[_BIGRAM_VALUE, token], values[_WHOLE_VALUE, token]
         describe_word(lexicon, word, lengths[0, token], as_bigram, as_whole, inputs, row)
         for index in range(len(lengths) - 1):
-            by_class = values[CLASS_VALUES + index, token] * lexicon.emission[word, index]
+            by_class = values[_CLASS_VALUES + index, token] * lexicon.emission[word, index]
             inputs.measure[row, FIRST_CLASS + index] = context.predicted * by_class
 
 
 @inlined
-def _note_classes(lexicon: Lexicon, found: Found, first: int, start: int, tokens: Tokens) -> None:
+def _note_classes(lexicon: Lexicon, found: _Found, first: int, start: int, tokens: Tokens) -> None:
     """For those of `found` from `first` on. It starts at `start` in `tokens`."""
     for place in range(first, len(found.words)):
         token, word = start + place, found.words[place]
         tokens.word[token], tokens.word_class[token] = word, lexicon.classes[0, word]
-        tokens.class_probability[token] = found.values[CLASS_VALUES, place]
+        tokens.class_probability[token] = found.values[_CLASS_VALUES, place]
         tokens.emission[token] = lexicon.emission[word, 0]

@@ -18,8 +18,8 @@ from dirigram.classes.components import (
     read_tokens,
     record_fields,
 )
-from dirigram.classes.stepping import advance, describe_step
-from dirigram.ids import BOS, EOS, UNK
+from dirigram.classes.stepping import advance, describe_state
+from dirigram.ids import BOS, UNK
 from dirigram.mixtures.gate import BUCKETS, COMPONENTS, Candidates, GateInputs, Tokens, shares
 from dirigram.runtime.jit import entry_point, kernel
 from dirigram.tables.predictor import Predictor, State
@@ -86,7 +86,7 @@ class ClassMixture(Predictor):
         weight = np.maximum(unigram, 1e-100)
         emission = np.stack([weight / np.bincount(row, weight)[row] for row in self.classes] + [unigram], axis=1)
         tables = [table, *class_tables]
-        bounds = np.cumsum([0, *(len(each.empty_state) for each in tables)], dtype=np.int64)
+        bounds = np.cumsum([0, *(len(each.empty_state) for each in (*tables, table))], dtype=np.int64)
         addresses, context_sizes = np.array([(each.address, each.order - 1) for each in tables], np.int64).T.copy()
         arrays = self.classes, emission, gate, addresses, context_sizes, bounds
         self.lexicon = Lexicon(*arrays, self.interpolated, self.open_vocabulary)
@@ -102,8 +102,8 @@ class ClassMixture(Predictor):
         self.lexicon.gate[:] = gate
 
     def bound(self, *places: int) -> int:
-        """As `Table.bound`, for SCORE (through `read_tokens` only) and ADVANCE. Loading a model compiles nothing."""
-        self.table.bound(TRACE)
+        """As `Table.bound`: ADVANCE for `advance_with`, or SCORE for `read_tokens`. Loading compiles nothing."""
+        self.table.bound(TRACE, *{ADVANCE}.intersection(places))
         for table in self.class_tables:
             table.bound(*places)
         if ADVANCE in places and not self._record[ADVANCE]:
@@ -139,9 +139,8 @@ class ClassMixture(Predictor):
             yield from super().sample(state, count, random, temperature, limit)
             return
         self.step(state, BOS)  # which refuses a state from elsewhere
-        ids, states = self._unpacked(state)
         drawer = self.__dict__.pop("_drawer", None) or Drawer(self.lexicon, tables)  # for one thread at a time
-        for sentences, drawn in drawer.sentences([self.table.state(ids), *states], count, random, limit):
+        for sentences, drawn in drawer.sentences(self._unpacked(state), count, random, limit):
             count -= drawn
             yield sentences
         self._drawer = drawer
@@ -170,20 +169,20 @@ class ClassMixture(Predictor):
         """What `read` would say of every id as the next token after `context`."""
         return self._candidates(self.state(context))
 
-    def _unpacked(self, state: State) -> tuple[list[int], list[State]]:
-        """The last ids, and the state of each class table."""
-        words, *states = (state[start:stop] for start, stop in pairwise(self.lexicon.state_bounds))
-        return [word for word in reversed(words) if word != ABSENT], states
+    def _unpacked(self, state: State) -> list[State]:
+        """The state of each table, the word table's first."""
+        _, *states, last = (state[start:stop] for start, stop in pairwise(self.lexicon.state_bounds))
+        return [last, *states]
 
     def _candidates(self, state: State) -> Candidates:
         self.step(state, BOS)  # which refuses a state from elsewhere
-        inputs, before = GateInputs.blank(1), np.array(state, np.int64)
-        describe_step(self.address, before, EOS, before.copy(), inputs)
+        inputs = GateInputs.blank(1)
+        describe_state(self.address, np.array(state, np.int64), inputs)
         share, mass = shares(self.lexicon.gate, inputs), inputs.mass[-1]
-        ids, states = self._unpacked(state)
+        whole, *states = self._unpacked(state)
 
-        bigram = self.table.distribution(self.table.state(ids[-1:]))
-        probability = self.table.distribution(self.table.state(ids))
+        bigram = self.table.distribution(whole[:1] + self.table.empty_state[1:])
+        probability = self.table.distribution(whole)
         by_class = np.zeros((len(self.class_tables), max(table.vocabulary_size for table in self.class_tables)))
         for row, table, part in zip(by_class, self.class_tables, states, strict=True):
             row[: table.vocabulary_size] = table.distribution(part)

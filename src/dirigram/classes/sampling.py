@@ -13,15 +13,13 @@ from dirigram.classes.components import (
     Lexicon,
     context_of,
     describe_context,
-    describe_word,
 )
-from dirigram.classes.stepping import listed_depth
+from dirigram.classes.stepping import describe_word_after, listed_depth
 from dirigram.ids import EOS, UNK
 from dirigram.mixtures.gate import COMPONENTS, GateInputs, fill_shares
 from dirigram.runtime.jit import inlined, kernel
 from dirigram.tables.drawing import Sampler, _draw, _pick
 from dirigram.tables.growing import Groups
-from dirigram.tables.normalising import power_of_ten
 from dirigram.tables.predictor import State
 from dirigram.tables.search import advance, view
 from dirigram.tables.table import ABSENT, Table
@@ -38,7 +36,7 @@ class _Scratch(NamedTuple):
     backoffs: np.ndarray
     depths: np.ndarray  # [table]
     states: np.ndarray  # [table, order]; a trie's state is the nodes of its contexts
-    spare: np.ndarray  # two more states
+    following: np.ndarray  # one more state
 
 
 class Drawer:
@@ -66,7 +64,7 @@ class Drawer:
             np.zeros(3, np.float32),
             np.zeros(len(start), np.int64),
             start.copy(),
-            np.zeros((2, width), np.int64),
+            np.zeros(width, np.int64),
         )
         while count:
             size = min(max(1, _IDS_AT_ONCE // (limit + 1)), count)
@@ -102,14 +100,8 @@ def _draw_component(lexicon: Lexicon, scratch: _Scratch, uniform: float) -> int:
 @inlined
 def _falls_in_part(lexicon: Lexicon, scratch: _Scratch, part: int, word: int, uniform: float) -> bool:
     """Whether a word that was drawn from a part of the word table and the shorter parts came from that part."""
-    address, shortened, unused = lexicon.addresses[0], scratch.spare[0], scratch.spare[1]
-    for order in range(len(shortened)):
-        shortened[order] = ABSENT if order else scratch.states[0, 0]
-    as_bigram, length = advance(address, shortened, word, unused)
-    as_whole = as_bigram
-    if part > BIGRAM:
-        as_whole, length = advance(address, scratch.states[0], word, unused)
-    describe_word(lexicon, word, length, power_of_ten(as_bigram), power_of_ten(as_whole), scratch.inputs, 0)
+    whole = advance(lexicon.addresses[0], scratch.states[0], word, scratch.following)
+    describe_word_after(lexicon, scratch.states[0], word, whole, scratch.inputs)
     total = 0.0
     for shorter in range(part + 1):
         total += scratch.inputs.measure[0, shorter]
@@ -157,7 +149,7 @@ def _draw_sentences(
     out: np.ndarray,
 ) -> int:
     """As many sentences as `out` has room for at their longest. Returns the number of ids, or -1 if a draw failed."""
-    states, following, used = scratch.states, scratch.spare[0], 0
+    states, following, used = scratch.states, scratch.following, 0
     for _ in range(len(out) // (limit + 1)):
         for table in range(len(start)):
             for order in range(start.shape[1]):

@@ -1,16 +1,23 @@
 """The class mixture, a word at a time.
 
-A state is the last words, the latest first and as far as the word table lists them, and then the state of each class
-table. The word table's own state would not do: the gate needs the back-off weight of each order, which only a trace of
-the words tells.
+A state is the last words, the latest first and as far as the word table lists them, then the state of each class table,
+and last that of the word table. The words are there because the gate needs the back-off weight of each order, which a
+table tells only in a trace. That reads what the last step has brought into the cache.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from dirigram.classes.components import CLASS_VALUES, Found, describe, gather, lexicon_at, rough_power
+from dirigram.classes.components import (
+    FIRST_CLASS,
+    Lexicon,
+    context_of,
+    describe_context,
+    describe_word,
+    lexicon_at,
+    rough_power,
+)
 from dirigram.ids import BOS, NEVER
 from dirigram.mixtures.gate import COMPONENTS, FEATURES, GateInputs, mix
 from dirigram.runtime.jit import array_at, inlined, kernel, prefetch
@@ -37,53 +44,74 @@ def one_token_inputs(memory: int) -> GateInputs:
     return GateInputs(values[:1], values[1:], rows)
 
 
-@kernel(_nrt=False)
-def describe_step(address: int, state: np.ndarray, word: int, following: np.ndarray, inputs: GateInputs) -> Any:
-    """Fill the first row of `inputs` and the next state. Returns the length of the word's longest listed n-gram."""
-    lexicon = lexicon_at(address)
-    tables, bounds, context_size = len(lexicon.addresses), lexicon.state_bounds, lexicon.context_sizes[0]
-    prefetch(lexicon.emission, word * tables)
-    for index in range(tables - 1):
-        prefetch(lexicon.classes[index], word)
-    last = listed_depth(state, context_size)
-    size = last + 1
-    found = Found(
-        array_at(stack_memory(), size, np.uint32),
-        matrix_at(stack_memory(), tables, size, np.uint8),
-        matrix_at(stack_memory(), CLASS_VALUES + tables - 1, size, np.float32),
-        matrix_at(stack_memory(), CLASS_VALUES + tables - 1, size, np.float32),
+@inlined
+def _part(lexicon: Lexicon, part: int) -> slice:
+    return slice(lexicon.state_bounds[part], lexicon.state_bounds[part + 1])
+
+
+@inlined
+def describe_word_after(
+    lexicon: Lexicon, state: np.ndarray, word: int, whole: tuple[float, int], inputs: GateInputs
+) -> None:
+    """`describe_word` in the first row, from the word table's state and its answer there."""
+    as_bigram, length = whole
+    if len(state) > 1 and state[1] != ABSENT:
+        shortened, unused = (
+            array_at(stack_memory(), len(state), np.int64),
+            array_at(stack_memory(), len(state), np.int64),
+        )
+        for place in range(len(state)):
+            shortened[place] = ABSENT if place else state[0]
+        as_bigram = advance_with(lexicon.addresses[0], shortened, word, unused)[0]
+    describe_word(
+        lexicon, word, length, rough_power(np.float32(as_bigram)), rough_power(np.float32(whole[0])), inputs, 0
     )
-    words, lengths, logs, values = found
-    words[last] = word
-    for back in range(last):
-        if not 0 <= state[back] < len(lexicon.emission):
-            raise ValueError("the state does not come from this model")
-        words[last - 1 - back] = state[back]
 
-    listed = matrix_at(stack_memory(), 3, size, np.float32)
-    backoffs = matrix_at(stack_memory(), context_size, size, np.float32)
-    trace_with(lexicon.addresses[0], words, lengths[0], listed, backoffs)
-    gather(lengths[0], listed, backoffs, logs)
-    for back in range(bounds[1]):
-        following[back] = words[last - back] if back < min(lengths[0, last], context_size) else ABSENT
 
-    for table in range(1, tables):
-        before, after = state[bounds[table] : bounds[table + 1]], following[bounds[table] : bounds[table + 1]]
-        for place in range(len(after)):
-            after[place] = ABSENT
-        lengths[table, max(last - 1, 0)] = listed_depth(before, lexicon.context_sizes[table])
-        logp = advance_with(lexicon.addresses[table], before, lexicon.classes[table - 1, word], after)[0]
-        logs[CLASS_VALUES + table - 1, last] = logp
-    for value in range(len(logs)):
-        values[value, last] = rough_power(logs[value, last])
-    describe(lexicon, found, last, size, inputs)
-    return np.int64(lengths[0, last])
+@kernel(_nrt=False)
+def describe_state(address: int, state: np.ndarray, inputs: GateInputs) -> None:
+    """`describe_context` in the first row."""
+    lexicon = lexicon_at(address)
+    depths = array_at(stack_memory(), len(lexicon.addresses), np.int64)
+    for table in range(len(depths)):
+        depths[table] = listed_depth(state[_part(lexicon, table)], lexicon.context_sizes[table])
+    size, sums = depths[0], array_at(stack_memory(), 3, np.float32)
+    sums[0] = sums[1] = sums[2] = 0
+    if size:
+        words, lengths = array_at(stack_memory(), size, np.uint32), array_at(stack_memory(), size, np.uint8)
+        for back in range(size):
+            if not 0 <= state[back] < len(lexicon.emission):
+                raise ValueError("the state does not come from this model")
+            words[size - 1 - back] = state[back]
+        backoffs = matrix_at(stack_memory(), lexicon.context_sizes[0], size, np.float32)
+        trace_with(lexicon.addresses[0], words, lengths, matrix_at(stack_memory(), 1, size, np.float32), backoffs)
+        for order in range(size):
+            sums[min(order, 2)] += backoffs[order, size - 1]
+    describe_context(lexicon, context_of(sums, depths, state[0]), inputs, 0)
 
 
 @kernel(_nrt=False)
 def advance(address: int, state: np.ndarray, word: int, following: np.ndarray) -> tuple[float, int]:
     """The kernel behind `advance_with`."""
-    inputs, probability = one_token_inputs(stack_memory()), array_at(stack_memory(), 1, np.float64)
-    length = describe_step(address, state, word, following, inputs)
-    mix(lexicon_at(address).gate, inputs, 0.0, probability)
-    return np.float64(NEVER) if word == BOS else math.log10(probability[0]), length
+    lexicon, inputs = lexicon_at(address), one_token_inputs(stack_memory())
+    tables = len(lexicon.addresses)
+    prefetch(lexicon.emission, word * tables)
+    for index in range(tables - 1):
+        prefetch(lexicon.classes[index], word)
+    for place in range(lexicon.state_bounds[-1]):
+        following[place] = ABSENT
+    describe_state(address, state, inputs)
+
+    before = state[_part(lexicon, tables)]
+    whole = advance_with(lexicon.addresses[0], before, word, following[_part(lexicon, tables)])
+    for back in range(min(whole[1], lexicon.context_sizes[0])):
+        following[back] = state[back - 1] if back else word
+    for table in range(1, tables):
+        states = state[_part(lexicon, table)], following[_part(lexicon, table)]
+        logp = advance_with(lexicon.addresses[table], states[0], lexicon.classes[table - 1, word], states[1])[0]
+        inputs.measure[0, FIRST_CLASS + table - 1] = rough_power(np.float32(logp)) * lexicon.emission[word, table - 1]
+    describe_word_after(lexicon, before, word, whole, inputs)
+
+    probability = array_at(stack_memory(), 1, np.float64)
+    mix(lexicon.gate, inputs, 0.0, probability)
+    return np.float64(NEVER) if word == BOS else math.log10(probability[0]), whole[1]
