@@ -9,7 +9,7 @@ from dirigram.runtime.limits import available_memory
 from dirigram.tables.prune import prune
 from dirigram.tables.trie import TrieTable
 
-_LEAST_GAIN = 0.03  # of a new n-gram, in nats for each token, times the size
+_LEAST_GAIN = 0.04  # of a new n-gram, in nats for each token, times the size
 _GROWTH = 0.7  # new n-grams go as about this power of the inverse of the least gain
 _SURPLUS = 1.2  # the least that is listed, in sizes
 _ATTEMPTS = 4

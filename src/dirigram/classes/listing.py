@@ -39,7 +39,7 @@ from dirigram.tables.trie import Trie, TrieTable
 
 _MARGINAL_WEIGHT = 0.7
 _USUAL_DEPTH = 3  # how far back a class table is taken to match, if it matches all that is known
-_WORK_AT_ONCE = 1 << 15  # contexts and expected proposals in one task
+_WORK_AT_ONCE = 1 << 14  # contexts and expected proposals in one task
 _PROPOSALS = 0.03  # for a context whose probability is that of the threshold
 _LEAST_ROOM = 1e-6
 
@@ -180,8 +180,8 @@ def _spans(weight: np.ndarray, threshold: float) -> Iterator[slice]:
 
 def _joined(runs: list[_Level]) -> _Level:
     *columns, matches = zip(*runs, strict=True)
-    tables = [Matches(*map(np.concatenate, zip(*each, strict=True))) for each in zip(*matches, strict=True)]
-    return _Level._make([*map(np.concatenate, columns), tables])
+    tables = [Matches(*parallel_map(np.concatenate, zip(*each, strict=True))) for each in zip(*matches, strict=True)]
+    return _Level._make([*parallel_map(np.concatenate, columns), tables])
 
 
 def _gains(weight: np.ndarray, parents: np.ndarray, probability: np.ndarray, shorter: np.ndarray) -> np.ndarray:

@@ -154,6 +154,7 @@ def train(
     unsampled = {"classes": classes, "a language model as the prior": background, "a cluster": client is not None}
     listed = check_vocabulary(lexicon, splitter, encoding)
     is_edited = compact or listed is not None
+    distils = classes and output is not None and format_named(output) != DGM
     design = Design(
         tokenizer=splitter,
         order=order,
@@ -166,7 +167,7 @@ def train(
         background=background,
         classes=bool(classes),
         is_open=bool(open_vocabulary) or measure is not None,
-        keep_counts=bool(counts) and not is_edited,
+        keep_counts=bool(counts) and not (is_edited or distils),
         baseline=check_baseline(smoothing, k, eos, unk),
         sampled=check_sampling(smoothing, order, unsampled, concentration, discount=discount, sweeps=sweeps, seed=seed),
     )
@@ -190,7 +191,7 @@ def train(
             words, corpus = read_corpus(pieces, workspace, text_size(source))
         held_out_text = None if held_out is None else read_validation(held_out)
         parts = build(design, words, corpus, held_out_text, output if directly else None)
-    if output is not None and parts.classes and format_named(output) != DGM:
+    if output is not None and distils:
         from dirigram.lm.distilling import distilled_for
 
         parts = distilled_for(format_named(output), parts)
