@@ -1,10 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from backoff_oracle import is_closed, listed, worst_total
 from probability_checks import assert_sums_to_one
 
 import dirigram as dg
-from dirigram.classes import listing
+from dirigram.classes import distilling, listing
 from dirigram.classes.mixture import ClassMixture
 from dirigram.ids import BOS, EOS
 from dirigram.lm.distilling import one_table
@@ -151,6 +153,14 @@ def test_a_model_without_classes_is_only_pruned(model):
 def test_a_bad_size_is_named(model, size, cause):
     with pytest.raises(dg.InputError, match=cause):
         model.distilled(size)
+
+
+def test_a_budget_that_is_too_small_is_refused(model, monkeypatch):
+    assert model.pruned(size=2000, memory="4G").info()["kind"] == "back-off"
+    monkeypatch.setattr(distilling, "_NGRAM_BYTES", 5e9 / size_of(model))
+    for job in partial(model.pruned, size=2000), partial(dg.mix, [model, model]):
+        with pytest.raises(dg.InputError, match="needs about 5,000 MB"):
+            job(memory="4G")
 
 
 def test_a_budget_is_refused_before_training(text, tmp_path):
