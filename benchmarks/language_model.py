@@ -67,7 +67,6 @@ def scoring(lm, theirs, with_classes, sentences, repeats):
         "score_batch, against a loop": (lambda: lm.score_batch(sentences), THREADS, 5),
         "score_batch on one thread": (on_one_thread, 1, None),
         "score, sentence by sentence": (lambda: [lm.score(sentence) for sentence in sentences], 1, 1),
-        "score_batch with classes": (lambda: with_classes.score_batch(sentences), THREADS, None),
         "score_batch with classes, adapted": (lambda: with_classes.score_batch(sentences, adapt=True), THREADS, 1),
     }
     for model in lm, with_classes:  # loads the kernels, as importing KenLM loads its code

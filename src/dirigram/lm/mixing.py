@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from dirigram.backoff.mixing import mixed, tune_weights
-from dirigram.backoff.model import Backoff
 from dirigram.checks import in_order
 from dirigram.errors import InputError
 from dirigram.lm.budgets import Folder, Memory, budgeted
@@ -52,18 +51,19 @@ def mix(
         >>> "cat" in both and "hen" in both
         True
     """
-    backoffs = _checked(models)
+    parts = _checked(models)
     if weights is not None and tune is not None:
         raise InputError("give weights or a text to tune them on, not both")
-    tokenizer = common_tokenizer(backoffs)
+    tokenizer = common_tokenizer([each.backoff for each in parts])
     with budgeted(memory, temp_dir):
+        backoffs = [one_table(each, "mixing") for each in parts]
         if tune is not None:
             pieces = split_text(tune, tokenizer, encoding=encoding, field=field, scored=True)
             weights = tune_weights(backoffs, read_validation(pieces))
         return LanguageModel(Parts(mixed(backoffs, tokenizer, _checked_weights(weights, len(backoffs)))))
 
 
-def _checked(models: Any) -> list[Backoff]:
+def _checked(models: Any) -> list[Parts]:
     if isinstance(models, str) or not isinstance(models, Iterable):
         raise InputError("mix takes a list of models, as in mix([a, b])")
     if not (models := list(models)):
@@ -71,7 +71,7 @@ def _checked(models: Any) -> list[Backoff]:
     for model in models:
         if not isinstance(model, LanguageModel):
             raise InputError(f"mixing needs a language model, such as dirigram.load gives, not {model!r:.80}")
-    return [one_table(model.parts, "mixing") for model in models]
+    return [model.parts for model in models]
 
 
 def _checked_weights(weights: Any, count: int) -> np.ndarray:
