@@ -87,7 +87,9 @@ def slot_of(index: Index, mask: np.uint64, key: np.uint64) -> np.uint64:
 @inlined
 def _sort(scores: np.ndarray, ranking: np.ndarray, count: int) -> None:
     """Shell's sort, best first. It needs no memory, and a beam is short and nearly in order."""
-    gap = np.uint64(1)  # unsigned, which spares Numba's check for negative indices
+    start: Any  # these are unsigned, which spares Numba's check for negative indices
+    place: Any
+    gap: Any = np.uint64(1)
     while gap < count // 16:
         gap = np.uint64(4) * gap + np.uint64(1)
     while gap:
