@@ -117,6 +117,12 @@ def test_files_as_people_have_them(tmp_path):
     assert "unseen" in dg.train(counts, smoothing="kneser-ney")
 
 
+def test_a_word_may_start_with_a_byte_order_mark(tmp_path):
+    dg.Counts.from_text(["a \ufeff \ufeffa"], 2).save(tmp_path / "counts")
+    counts = dg.Counts.read(tmp_path / "counts")
+    assert [counts[word] for word in ("a", "\ufeff", "\ufeffa")] == [1, 1, 1]
+
+
 @pytest.mark.parametrize("line", ["a b", "7", "a\t-1", "a\t1.5", "a\t" + "9" * 16, "a " * 33 + "1"])
 def test_a_bad_line_is_named(line, tmp_path):
     (tmp_path / "in").write_text(f"a\t1\n\n{line}\n")

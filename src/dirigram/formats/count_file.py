@@ -1,5 +1,6 @@
 """Count files, in SRILM's layout: each line has the words of an n-gram, a tab and a whole number."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from dirigram.runtime.jit import kernel
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables.trie import Trie
 from dirigram.text.encoding import NEWLINE
-from dirigram.text.files import Chunk, FilePath, check_readable, clean_lines, locate, read_chunks
+from dirigram.text.files import Chunk, FilePath, check_readable, clean_lines, locate, read_chunks, with_newlines
 from dirigram.text.reading import MAX_TOKEN_BYTES
 from dirigram.text.vocabulary import Vocabulary
 from dirigram.text.word_table import WordTable
@@ -37,7 +38,10 @@ def read_counts(path: FilePath, encoding: str) -> Iterator[Lines]:
 
 
 def _read_chunk(chunk: Chunk) -> Lines:
+    raw = chunk.load()
     text = clean_lines(chunk)
+    if BOM_UTF8 in raw:  # past the start of the file it belongs to a word, even at the start of a line
+        text = with_newlines(raw.removeprefix(BOM_UTF8) if chunk.is_first else raw) + b"\n"
     data = np.frombuffer(text, np.uint8)
     separators = find_separators(data)
     starts, ends, lengths, counts = np.empty((4, len(separators)), np.int64)
