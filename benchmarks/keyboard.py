@@ -11,13 +11,13 @@ from harness import SCRATCH, compare, comparison_header, corpus, duration, heade
 import dirigram as dg
 
 OFFERS = 3
-SENTENCES = 400  # typed, from the middle of the test text
+SENTENCES = 100  # typed, from the middle of the test text
 HISTORY = 5000  # sentences before those, which the user model has learned
 MODELS = {
     "words": {"order": 5},
     "classes": {"order": 5, "classes": True},
-    "characters": {"order": 7, "tokenizer": "chars"},
-    "subwords": {"order": 5},
+    "characters": {"order": 7, "tokenizer": "chars", "smoothing": "kneser-ney"},
+    "subwords": {"order": 5, "smoothing": "kneser-ney"},
 }
 
 
@@ -45,7 +45,7 @@ def typed(model, sentences, learn=None):
 
 
 def report(name, model, sentences, learn=None):
-    for text in "", "a qu":  # the indexes are made at the first call
+    for text in "", "a quic":  # the indexes are made at the first call
         model.complete(text)
     saved, texts, seconds = typed(model, sentences, learn)
     row(name, f"{saved:.1%}", *map(duration, (np.median(seconds), np.mean(seconds), np.quantile(seconds, 0.99))))

@@ -5,7 +5,7 @@ from harness import header, parse_options, row, text_lines
 from scipy.optimize import minimize
 
 import dirigram as dg
-from dirigram.ids import BOS
+from dirigram.ids import EOS
 from dirigram.lm.sampling_error import BITS, FITTED_LEVEL, causes
 
 FITTED_ON = "ptb", "wikitext2", "europarl_fi"
@@ -42,25 +42,26 @@ def coverage(name, corpus, run):
 
 
 def fit():
-    """Each end minimises the loss of its quantile. The product's weights are these, widened to cover 90%."""
+    """Each end minimises the loss of its quantile."""
     found, moves = [], []
     for corpus in FITTED_ON:
         data = "".join(f"{line}\n" for line in text_lines(corpus, "valid")[:SENTENCES]).encode()
-        for name, run in zip(MODELS, (1, 1, RUN), strict=False):
+        for name, run in zip(MODELS, (1, 1, RUN, 1), strict=False):
             models = pair(corpus, run, MODELS[name])
             ids = [model.words.encode(data) for model in models]
             before, after = (model.parts.score(each, data)[0] for model, each in zip(models, ids, strict=True))
-            found.append(causes(models[0].parts, ids[0])[:, ids[0] != BOS])
-            moves.append(BITS * (after - before)[ids[0] != BOS])
+            found.append(causes(models[0].parts, ids[0])[:, ids[0] > EOS])
+            moves.append(BITS * (after - before)[ids[0] > EOS])
     found, moves, quantile = np.hstack(found), np.concatenate(moves), (1 + FITTED_LEVEL) / 2
 
     def loss(roots, sign):
-        excess = sign * moves - np.sqrt(roots**2 @ found)
-        return np.maximum(quantile * excess, (quantile - 1) * excess).mean()
+        distance = np.sqrt(roots**2 @ found + 1e-12)
+        slope = quantile - (sign * moves < distance)
+        return np.mean(slope * (sign * moves - distance)), -roots * (found @ (slope / distance)) / len(moves)
 
     header("End", "Weights")
     for end, sign in ("fall", -1), ("rise", 1):
-        row(end, (minimize(loss, np.ones(len(found)), sign).x ** 2).round(1).tolist())
+        row(end, (minimize(loss, np.ones(len(found)), sign, jac=True).x ** 2).round(1).tolist())
 
 
 def main():

@@ -203,3 +203,9 @@ def test_commands(lines, tmp_path, monkeypatch, capfd):
         json.loads(command("predict lm.dgm sees -k 1 --sampling --json"))[0]["low"]
         == lm.interval("the", "sees", kind="sampling")[0]
     )
+
+
+def test_an_impossible_word_has_infinite_surprisal_and_is_not_offered():
+    lm = dg.train(["a b", "c b"], 2, "mle")
+    assert lm.surprisal("a c b")["surprisal"].tolist() == pytest.approx([1, np.inf, 0], abs=1e-5)
+    assert [word for word, _ in lm.complete("a ")] == ["b"]

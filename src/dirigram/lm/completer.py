@@ -8,7 +8,7 @@ import numpy as np
 
 from dirigram.checks import whole_number
 from dirigram.errors import InputError
-from dirigram.ids import BOS, EOS, UNK
+from dirigram.ids import BOS, EOS, NEVER, UNK
 from dirigram.lm.new_words import NewWords
 from dirigram.lm.pieces import PieceCompleter
 from dirigram.tables.predictor import Predictor
@@ -19,6 +19,7 @@ from dirigram.text.vocabulary import Vocabulary
 
 _FEW_WORDS = 300  # up to here, stepping with each word beats reading all that a context lists
 _MASKS = 128  # each takes a byte for every word
+_IMPOSSIBLE = 10**NEVER
 _LETTER = "A"  # typed after the text, it ends up in the word that is being typed
 
 
@@ -69,7 +70,8 @@ class Completer:
         *tokens, last = map(bytes.decode, tokenizer.separate(utf8(sentence)).split())
         known = self._words.index
         ids = [known[token] if token in known else new.id(token) if new else UNK for token in tokens]
-        return self.top(predictor, [BOS, *ids], last[: -len(_LETTER)], Request(count, ignore_case, punctuation), new)
+        offers = self.top(predictor, [BOS, *ids], last[: -len(_LETTER)], Request(count, ignore_case, punctuation), new)
+        return [offer for offer in offers if offer[1] > _IMPOSSIBLE]
 
     def top(
         self, predictor: Predictor, context: list[int], prefix: str, request: Request, new: NewWords | None = None

@@ -1,6 +1,6 @@
 """How far an estimate would move if the model were trained on another sample of the same text, of the same size.
 
-The squared distance to each end of the 90% interval, in bits, is a weighted sum of five causes. The weights were fitted
+The squared distance to each end of the 90% interval, in bits, is a weighted sum of causes. The weights were fitted
 to pairs of models of disjoint halves of three corpora; `benchmarks/sampling_intervals.py --only fit` does that.
 """
 
@@ -17,13 +17,13 @@ from dirigram.text.sentences import Sentence
 
 BITS = math.log2(10)  # in one unit of log10
 FITTED_LEVEL = 0.9
-_WEIGHTS = np.array([[12.0, 3.5, 0.0, 0.0, 0.1], [11.0, 0.0, 6.0, 3.0, 2.0]])  # [fall or rise, cause]
+_WEIGHTS = np.array([[9.3, 2.9, 0.1, 0, 0.1, 0, 8.5], [8.3, 0, 4.5, 2.1, 0.6, 13.8, 0.7]])  # [fall or rise, cause]
 _TAILS = 3  # the degrees of freedom of Student's t, which carries the interval to other levels
 _FIRST_COUNT = 0.25  # about what an n-gram keeps of a single occurrence
 
 
 def causes(model: Parts, ids: np.ndarray) -> np.ndarray:
-    """[cause, token]. With classes, they are those of the word table."""
+    """[cause, token]."""
     table = model.backoff.table.listed("a sampling interval")
     orders, (ngrams, contexts) = Orders.of(table, ids), matched_counts(table, model.backoff.counts["count"], ids)
     seen, count, probability = ngrams > 0, np.maximum(ngrams, 1), 10**orders.logp
@@ -40,8 +40,12 @@ def causes(model: Parts, ids: np.ndarray) -> np.ndarray:
             (~seen[1:] * squared_gain).sum(axis=0),
             # Such a context may have the word after all.
             (first_gain * (~seen[1:] & (contexts[1:] > 0) & seen[0])).max(axis=0, initial=0),
+            # A context that is missing here may be there.
+            contexts[-1] == 0,
             # The word was never seen.
             ~seen[0],
+            # Classes are learned afresh, and a rare word's most of all.
+            bool(model.classes) * count[0] ** -0.25,
         ]
     )
 

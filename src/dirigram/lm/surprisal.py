@@ -14,7 +14,7 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.formats.row_files import FORMATS
-from dirigram.ids import BOS, EOS, UNK
+from dirigram.ids import BOS, EOS, NEVER, UNK
 from dirigram.lm.parts import Parts
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables.entropy import Entropies
@@ -129,7 +129,8 @@ class Surprisals:
             counted = (ids > EOS) | ((ids == EOS) & (np.roll(ids, 1) != BOS) & layout.eos)
             return np.add.reduceat(np.where(counted, values, 0), first_ids, axis=-1, dtype=np.float64)
 
-        bits = 0.0 - _BITS * summed(model.score(ids, data)[0])
+        logp = model.score(ids, data)[0]
+        bits = 0.0 - _BITS * summed(logp if model.speller else np.where(logp > NEVER, logp, -np.inf))  # as in `prob`
         table = {"item": item, "word": words, "start": start - origins[item], "end": end - origins[item]}
         table["surprisal"] = bits
         if layout.entropy:
