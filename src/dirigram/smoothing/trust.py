@@ -78,6 +78,8 @@ def _is_safe(verdict: Verdict, flags: np.ndarray, copy_share: float) -> bool:
             for kind in (0, COPIED, GIVEN, DISTANT)
         )
         as_repetitive = own + copy_share * (copies.mean() - own.mean()) if len(copies) and len(own) else copies
+        if len(own) and len(given) >= _SURE:
+            own = own - np.clip((given.mean() - own.mean()) / 3, 0, _MARGIN)  # the fit leans towards another kind
         if _loses(own) or _loses(as_repetitive) or _loses(distant) or _loses(given, 3 * (len(given) < _SURE)):
             return False
     return verdict.bounded
@@ -104,6 +106,8 @@ def trusted(
     trust, copy_share = 1.0, np.count_nonzero(own & COPIED) / max(len(own), 1)
     while not _is_safe(verdict, flags[judged], copy_share):
         if (trust := trust * _SHRINK) < least:
+            if len(own) and (flags & (GIVEN | DISTANT) == GIVEN).any():  # the text's own tokens may do better alone
+                return trusted(np.where(flags & GIVEN, flags | DISTANT, flags), fit, judge, least)
             return parameters, 0.0
         verdict = judge(parameters, trust, judged)
     return parameters, trust
