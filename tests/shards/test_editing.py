@@ -81,3 +81,9 @@ def test_reading_arpa_with_missing_and_repeated_ngrams(lm, tmp_path, tight):
     write()
     with pytest.raises(dg.InputError, match="is listed twice"):
         dg.load(path, **BUDGET)
+
+
+def test_compacting_and_restricting(lm, tmp_path, tight):
+    for name, budget in ("free.dgm", {}), ("bound.dgm", BUDGET):
+        lm.pruned(size="30KB", **budget).save(tmp_path / name, compact=True, **budget)
+    assert (tmp_path / "free.dgm").read_bytes() == (tmp_path / "bound.dgm").read_bytes()

@@ -81,7 +81,7 @@ def test_the_bytes_do_not_depend_on_the_runs(monkeypatch):
     table = dg.train(zipf_text(1500, 0), 4, "kneser-ney").parts.backoff.table
     whole = compacted(table)
     monkeypatch.setattr(links, "SPAN", 100)
-    np.testing.assert_equal(compacted(table, memory=0).to_tree(), whole.to_tree())
+    np.testing.assert_equal(compacted(table).to_tree(), whole.to_tree())
     np.testing.assert_equal(pickle.loads(pickle.dumps(whole)).to_tree(), whole.to_tree())
 
 

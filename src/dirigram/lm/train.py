@@ -203,7 +203,7 @@ def train(
         from dirigram.lm.compacting import compact_parts
 
         with budgeted(memory, temp_dir, len(parts.words)):
-            parts = compact_parts(parts, memory)
+            parts = compact_parts(parts)
     if output is not None and not directly:
         save_parts(parts, output, style=style)
     return LanguageModel(parts if output is None else saved_at(parts, output))

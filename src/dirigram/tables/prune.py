@@ -39,11 +39,11 @@ def prune(table: TrieTable, threshold: float, size: int, order: int) -> TrieTabl
     del links
     keep = _choose(worth, math.log1p(threshold), size)
     del worth
-    smaller = _subtrie(trie, keep, order)
+    smaller = subtrie(trie, keep, order)
     contexts, nodes = smaller.starts[-2:]
-    target = Marginals(_kept(context, keep[: trie.starts[order - 1]], contexts), _kept(joint, keep, nodes))
+    target = Marginals(kept(context, keep[: trie.starts[order - 1]], contexts), kept(joint, keep, nodes))
     del context, joint
-    return refitted(smaller, _kept(table.logp, keep, nodes), target)
+    return refitted(smaller, kept(table.logp, keep, nodes), target)
 
 
 def _worth(table: TrieTable, links: np.ndarray, marginal: Marginals, top: int) -> np.ndarray:
@@ -90,18 +90,21 @@ def _count(keep: np.ndarray) -> int:
     return sum(int(np.count_nonzero(keep[piece])) for piece in pieces(len(keep)))
 
 
-def _kept(values: np.ndarray, keep: np.ndarray, count: int) -> np.ndarray:
+def kept(values: np.ndarray, keep: np.ndarray, count: int) -> np.ndarray:
     return filled(count, values.dtype, (values[piece][keep[piece]] for piece in pieces(len(keep))))
 
 
-def _subtrie(trie: Trie, keep: np.ndarray, top: int) -> Trie:
-    words, sizes, counts = [], [], [trie.vocabulary_size]
+def subtrie(trie: Trie, keep: np.ndarray, top: int, new_ids: np.ndarray | None = None) -> Trie:
+    """The nodes in a mask, up to an order. `new_ids` is needed if words go."""
+    words, sizes, counts = [], [], [_count(keep[: trie.vocabulary_size])]
     for order in range(2, top + 1):
         counts.append(_count(keep[trie.level(order)]))
-        words.append(_kept(trie.word[trie.level(order)], keep[trie.level(order)], counts[-1]))
+        words.append(kept(trie.word[trie.level(order)], keep[trie.level(order)], counts[-1]))
+        for piece in pieces(counts[-1]) if new_ids is not None else ():
+            words[-1][piece] = new_ids.take(words[-1][piece])  # type: ignore[union-attr]
         parts = (family_sums(trie, span, keep)[keep[span]] for span in context_spans(trie, order))
         sizes.append(filled(counts[-2], np.uint32, parts))
-    return trie_from_families(trie.vocabulary_size, words, sizes)
+    return trie_from_families(counts[0], words, sizes)
 
 
 @kernel

@@ -7,10 +7,13 @@ import numpy as np
 
 from dirigram.ids import BOS, NEVER, UNK
 from dirigram.runtime.jit import kernel
-from dirigram.tables.links import each_span, suffix_links
+from dirigram.runtime.paging import column, pieces
+from dirigram.runtime.threads import parallel_map
+from dirigram.tables.exchange import families
+from dirigram.tables.links import context_spans, suffix_links
 from dirigram.tables.logarithms import linear, log10
 from dirigram.tables.normalising import children, power_of_ten, prefetch_suffix
-from dirigram.tables.rows import trie_from_families
+from dirigram.tables.prune import kept, subtrie
 from dirigram.tables.trie import Trie, TrieTable, frozen
 
 _TINY = 1e-300
@@ -23,25 +26,21 @@ def restrict(table: TrieTable, ids: np.ndarray, *, as_unknown: bool = False, unk
     the probability of those that go. Without `unknown_ngrams`, it is the only n-gram that holds `<unk>`.
     """
     trie, size = table.trie, table.vocabulary_size
-    keep, new_id = np.zeros(len(trie.word), bool), np.zeros(size, np.uint32)
+    keep, new_id = column(len(trie.word), bool), np.zeros(size, np.uint32)
     keep[ids], new_id[ids] = True, np.arange(len(ids))
     allowed = keep[:size].copy()
     allowed[UNK] = unknown_ngrams
-    words, sizes = [], []
     for order in range(2, trie.order + 1):
-        contexts, entries = trie.level(order - 1), trie.level(order)
-        prefixes = allowed if order == 2 else keep[contexts]
-        keep[entries] = prefixes.repeat(trie.family_sizes(contexts).astype(np.intp)) & allowed.take(trie.word[entries])
-        before = np.zeros(entries.stop - entries.start + 1, trie.child.dtype)
-        np.cumsum(keep[entries], out=before[1:])
-        words.append(new_id.take(trie.word[entries][keep[entries]]))
-        sizes.append(np.diff(before[trie.child[contexts.start : contexts.stop + 1] - entries.start])[keep[contexts]])
-    logp = table.logp[keep]
+        for contexts in context_spans(trie, order):
+            entries, sizes = trie.children(contexts), trie.family_sizes(contexts).astype(np.intp)
+            keep[entries] = (allowed if order == 2 else keep)[contexts].repeat(sizes) & allowed.take(trie.word[entries])
+    smaller = subtrie(trie, keep, trie.order, new_id)
+    logp = kept(table.logp, keep, smaller.starts[-1])
     if as_unknown:
         logp[UNK] = log10(
             np.sum(linear(table.logp[:size]), where=~keep[:size] | (np.arange(size) == UNK), keepdims=True)
         )[0]
-    return rescaled(trie_from_families(len(ids), words, sizes), logp, table.backoff[keep[: len(table.backoff)]])
+    return rescaled(smaller, logp, kept(table.backoff, keep[: len(table.backoff)], smaller.starts[-2]))
 
 
 def rescaled(trie: Trie, logp: np.ndarray, backoff: np.ndarray) -> TrieTable:
@@ -49,13 +48,17 @@ def rescaled(trie: Trie, logp: np.ndarray, backoff: np.ndarray) -> TrieTable:
 
     Unlike fitting new back-off weights, it changes no ratio of two words, so an interpolated table stays interpolated.
     """
-    unigrams, totals = logp[BOS + 1 : trie.vocabulary_size], np.empty(len(backoff))
+    unigrams, totals = logp[BOS + 1 : trie.vocabulary_size], column(len(backoff), float)
     root = linear(unigrams).sum() + _TINY
     unigrams -= math.log10(root)
-    divide = partial(_divide, frozen(trie.child), frozen(suffix_links(trie)), logp, backoff, totals, root)
+    links = frozen(suffix_links(trie))
+    divide = partial(_divide, frozen(trie.child), links, logp, backoff, totals, root)
     for order in range(1, trie.order):
-        each_span(lambda span: divide(span.start, span.stop), trie, order)
-    return TrieTable(trie, np.clip(logp, NEVER, 0, out=logp), np.maximum(backoff, NEVER, out=backoff))
+        list(parallel_map(divide, families(trie, links, order, 4, 8)))
+    for piece in pieces(len(logp)):
+        np.clip(logp[piece], NEVER, 0, out=logp[piece])
+        np.maximum(backoff[piece], NEVER, out=backoff[piece])
+    return TrieTable(trie, logp, backoff)
 
 
 @kernel
@@ -66,11 +69,10 @@ def _divide(
     backoff: np.ndarray,
     totals: np.ndarray,
     root: float,
-    first: int,
-    last: int,
+    contexts: np.ndarray,
 ) -> None:
     """total(u) = its entries + backoff(u) total(shorter u) (1 - their suffixes), once shorter contexts are divided."""
-    for context in range(first, last):
+    for context in contexts:
         listed, room = 0.0, 1.0
         for node in children(child, context):
             prefetch_suffix(logp, links, node, 0)

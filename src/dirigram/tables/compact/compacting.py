@@ -1,7 +1,6 @@
 """From a trie to a compact table, in two passes: one chooses the codebooks, and the other writes the blocks.
 
-Both take a run of contexts at a time and keep nothing for each n-gram but the result, so the trie may be mapped from
-a file that is larger than memory.
+Both take a run of contexts at a time, so the trie may be mapped from a file that is larger than memory.
 """
 
 import math
@@ -11,24 +10,24 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dirigram.errors import InputError
 from dirigram.runtime.bits import PADDING
 from dirigram.runtime.jit import inlined, kernel
-from dirigram.runtime.limits import resident_memory
-from dirigram.runtime.pages import release
+from dirigram.runtime.paging import filled
 from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables.compact.codebooks import LIMIT, Codebook, choose_kinds, histogram
 from dirigram.tables.compact.layout import BLOCK_CONTEXTS, index_bits
 from dirigram.tables.compact.packing import CodedRun, packed
 from dirigram.tables.compact.table import CompactTable, PackedLevel
-from dirigram.tables.links import context_spans, find_children, no_node, parents_of_span
+from dirigram.tables.exchange import from_suffixes
+from dirigram.tables.links import context_spans, suffix_links
 from dirigram.tables.logarithms import LN10
-from dirigram.tables.normalising import power_of_ten, prefetch_suffix
+from dirigram.tables.normalising import power_of_ten
 from dirigram.tables.table import Table
-from dirigram.tables.trie import Trie, TrieTable, frozen
+from dirigram.tables.trie import TrieTable
 
 Result = TypeVar("Result")
+_Fetch = Callable[[slice], np.ndarray]
 
 _LOSS = 0.006  # what rounding may add to the cross-entropy, in nats, if every codebook uses all of its allowance
 _SMALL = 1_000_000  # n-grams. A smaller model is rounded less, since its words take much of its file.
@@ -65,21 +64,22 @@ class _NotInterpolated(Exception):
     pass
 
 
-def compacted(table: Table, memory: int | None = None) -> CompactTable:
-    """The same n-grams with rounded values. Past `memory` resident bytes, the pages of a mapped table are let go."""
+def compacted(table: Table) -> CompactTable:
+    """The same n-grams with rounded values."""
     if isinstance(table, CompactTable):
         return table
     listed = table.listed("making a compact model")
+    links = suffix_links(listed.trie)
     try:
-        return _Compactor(listed, True, memory).table()
+        return _Compactor(listed, links, True).table()
     except _NotInterpolated:
-        return _Compactor(listed, False, memory).table()
+        return _Compactor(listed, links, False).table()
 
 
 class _Compactor(NamedTuple):
     source: TrieTable
+    links: np.ndarray
     interpolated: bool
-    memory: int | None
 
     def table(self) -> CompactTable:
         orders = range(2, self.source.order + 1)
@@ -97,35 +97,34 @@ class _Compactor(NamedTuple):
         level = trie.level(order - 1)
         starts = {span.start - (span.start - level.start) % BLOCK_CONTEXTS for span in context_spans(trie, order)}
         cuts = sorted(starts | {level.stop})
-        for result in parallel_map(task, map(slice, cuts, cuts[1:])):
-            if self.memory is not None and resident_memory() > self.memory:
-                release(self.source.logp)
-            yield result
+        return parallel_map(task, map(slice, cuts, cuts[1:]))
 
-    def _read(self, order: int, contexts: slice) -> _Run:
+    def _reader(self, order: int) -> Callable[[slice], _Run]:
+        trie, links = self.source.trie, self.links
+        bounds = [from_suffixes(trie, links, order - 1, trie.child[end:]) for end in (0, 1) if order > 2]
+        return partial(self._read, bounds, from_suffixes(trie, links, order, self.source.logp))
+
+    def _read(self, shorter_bounds: list[_Fetch], shorter_logp: _Fetch, contexts: slice) -> _Run:
+        """`shorter_bounds` give where the entries of each context's suffix start and end; a word has none."""
         table, trie, count = self.source, self.source.trie, contexts.stop - contexts.start
         entries, sizes = trie.children(contexts), trie.family_sizes(contexts).astype(np.int64)
-        if order == 2:
-            siblings, choices = np.zeros(count, np.int64), np.full(count, table.vocabulary_size)
-            links = trie.word[entries].astype(trie.child.dtype)
-        else:
-            shorter = _suffixes(trie, order - 1, contexts)
-            siblings = trie.child.take(shorter).astype(np.int64)
-            choices = trie.child[1:].take(shorter).astype(np.int64) - siblings
-            links = _checked(trie, find_children(trie, shorter.repeat(sizes), trie.word[entries]))
+        links, siblings, choices = self.links[entries], np.zeros(count, np.int64), np.full(count, table.vocabulary_size)
+        if shorter_bounds:
+            siblings, ends = (fetch(contexts).astype(np.int64) for fetch in shorter_bounds)
+            choices = ends - siblings
         bounds, keys = np.concatenate([[0], np.cumsum(sizes)]), links.astype(np.int64) - siblings.repeat(sizes)
         run = _Run(bounds, choices, keys, *np.empty((2, count), np.float32), *np.empty((2, len(keys)), np.float32))
         if not self.interpolated:
             _fill_direct(table.logp[entries], table.backoff[contexts], run)
-        elif not _fill_interpolated(table.logp, entries.start, frozen(links), table.backoff[contexts], run):
+        elif not _fill_interpolated(table.logp[entries], shorter_logp(entries), table.backoff[contexts], run):
             raise _NotInterpolated
         return run
 
     def _is_empty(self, contexts: slice, sizes: np.ndarray) -> np.ndarray:
         return (sizes == 0) & (self.interpolated | (self.source.backoff[contexts] == 0))
 
-    def _survey_run(self, order: int, contexts: slice) -> _Survey:
-        run = self._read(order, contexts)
+    def _survey_run(self, read: Callable[[slice], _Run], contexts: slice) -> _Survey:
+        run = read(contexts)
         sizes = np.diff(run.bounds)
         only, empty = sizes == 1, self._is_empty(contexts, sizes)
         histograms = [histogram(run.backoffs, run.backoff_costs * among) for among in (only, ~only & ~empty)]
@@ -137,7 +136,7 @@ class _Compactor(NamedTuple):
     def _survey(self, order: int) -> _Survey:
         nothing = np.stack([histogram(*np.empty((2, 0), np.float32))] * 3)
         total = _Survey(nothing, np.zeros(3, np.int64), np.zeros(_KEY_LENGTHS, np.int64), 0)
-        for survey in self._each_run(partial(self._survey_run, order), order):
+        for survey in self._each_run(partial(self._survey_run, self._reader(order)), order):
             total = _Survey(*(one + other for one, other in zip(total, survey, strict=True)))  # type: ignore[operator]
         return total
 
@@ -151,33 +150,21 @@ class _Compactor(NamedTuple):
         level = PackedLevel(trie.sizes[order - 1], *kinds, *(book.centres for book in books), padding, padding)  # type: ignore[call-arg]
         coding, weights = level.coding(self.interpolated), np.exp(values.centres.astype(np.float64))
 
+        read = self._reader(order)
+
         def pack(contexts: slice) -> tuple[np.ndarray, np.ndarray]:
-            run = self._read(order, contexts)
+            run = read(contexts)
             sizes, first = np.diff(run.bounds), trie.children(contexts).start - trie.level(order).start
             codes = np.where(sizes == 1, only.codes(run.backoffs), backoffs.codes(run.backoffs))
             by_context = run.bounds, run.choices, self._is_empty(contexts, sizes), codes
             return packed(coding, CodedRun(first, *by_context, run.keys, values.codes(run.values)), weights)
 
-        runs = list(self._each_run(pack, order))
-        data = np.concatenate([*(blocks for blocks, _ in runs), padding])
+        runs = [*self._each_run(pack, order)]
+        parts = [*(blocks for blocks, _ in runs), padding]
+        data = filled(sum(map(len, parts)), np.uint8, parts)
         starts = np.cumsum(np.concatenate([[0], *(sizes for _, sizes in runs)]))[:-1].astype("<u8")
         index = starts.view(np.uint8).reshape(-1, 8)[:, : index_bits(len(data)) // 8]
         return level._replace(blocks=np.concatenate([index.ravel(), padding]), data=data)
-
-
-def _checked(trie: Trie, links: np.ndarray) -> np.ndarray:
-    if links.max(initial=0) == no_node(trie):
-        raise InputError("the model is damaged: it lacks the suffix of one of its n-grams")
-    return links
-
-
-def _suffixes(trie: Trie, order: int, nodes: slice) -> np.ndarray:
-    """The suffix of each node in a run of an order above 1. It is a child of the suffix of the node's parent."""
-    if order == 2:
-        return trie.word[nodes]
-    parents = parents_of_span(trie, nodes)
-    above = _suffixes(trie, order - 1, slice(int(parents[0]), int(parents[-1]) + 1))
-    return _checked(trie, find_children(trie, above.take(parents - parents[0]), trie.word[nodes]))
 
 
 @inlined
@@ -192,7 +179,7 @@ def _bounded(value: float) -> float:
 
 
 @kernel(_nrt=False)
-def _fill_interpolated(logp: np.ndarray, first: int, links: np.ndarray, backoff: np.ndarray, run: _Run) -> bool:
+def _fill_interpolated(logp: np.ndarray, shorter: np.ndarray, backoff: np.ndarray, run: _Run) -> bool:
     """The log odds of each back-off mass b, and the log of each entry's weight. False if the run does not interpolate.
 
     An entry's own probability is P(w | u) - b P(w | shorter u). Its weight is that over b / the family's size, which
@@ -203,9 +190,8 @@ def _fill_interpolated(logp: np.ndarray, first: int, links: np.ndarray, backoff:
         mass, rest = power_of_ten(backoff[context]), 0.0
         use, scale = _use(stop - start, mass), (stop - start) / max(mass, _LEAST_MASS)
         for entry in range(start, stop):
-            prefetch_suffix(logp, links, entry, 0)
-            probability = power_of_ten(logp[first + entry])
-            own = probability - mass * power_of_ten(logp[links[entry]])
+            probability = power_of_ten(logp[entry])
+            own = probability - mass * power_of_ten(shorter[entry])
             if not own >= -_SLACK * probability:
                 return False
             rest += max(own, 0.0)
