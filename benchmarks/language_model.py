@@ -31,7 +31,7 @@ import dirigram as dg
 
 ARPA, BINARY, MODEL = SCRATCH / "kenlm.arpa", SCRATCH / "kenlm.bin", SCRATCH / "model.dgm"
 KNESER_NEY = "--smoothing", "kneser-ney"
-TRAINING_TARGETS = {"ptb": [1, None, None, None, 2], "books": [6, 2.5, 4, 4, 10]}
+TRAINING_TARGETS = {"ptb": [2, *[None] * 4], "europarl_fi": [2, *[None] * 4], "books": [12, 2.5, 4, 6, 10]}
 
 
 def training(name, repeats):
@@ -112,7 +112,7 @@ def single_calls(lm, theirs, sentences, repeats):
 
     lm.predict(split[0])  # loads the kernels
     steps = race((their_steps, 1), (our_steps, 1), repeats=repeats, per=sum(map(len, split)))
-    compare("one step, against BaseScore", *steps, 0.5)
+    compare("one step, against BaseScore", *steps, 1)
     tops = (lambda: list(map(their_top, contexts)), 1), (lambda: [lm.predict(context, 10) for context in contexts], 1)
     compare("top 10 next words", *race(*tops, repeats=repeats, per=len(contexts)), 200)
 
@@ -146,6 +146,7 @@ def main():
     comparison_header("KenLM")
     if "small" in sections:
         training("ptb", repeats)
+        training("europarl_fi", repeats)
     if "training" in sections:
         training(name, repeats)
     if sections <= {"small", "training"}:
