@@ -19,6 +19,7 @@ from .parsing.parser import Parser as Parser
 from .processes.dirichlet_process import DirichletProcess as DirichletProcess
 from .processes.markov_chain import MarkovChain as MarkovChain
 from .processes.restaurant import ChineseRestaurant as ChineseRestaurant
+from .segmentation.segmenter import Segmenter as Segmenter
 from .tagging.tagger import Tagger as Tagger
 
 __version__: str

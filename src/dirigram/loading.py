@@ -9,6 +9,7 @@ from dirigram.lm.files import stored_kind
 from dirigram.lm.loading import load_language_model
 
 _OTHER_KINDS = {"tagger": ("dirigram.tagging.tagger", "Tagger"), "parser": ("dirigram.parsing.parser", "Parser")}
+_OTHER_KINDS["segmenter"] = "dirigram.segmentation.segmenter", "Segmenter"
 
 
 def load(

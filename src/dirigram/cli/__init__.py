@@ -43,6 +43,7 @@ _MODULES = {
     "update": "training",
     "tagger": "tagger",
     "parser": "parser",
+    "segmenter": "segmenter",
     "shims": "shims",
     "run-as": "shims",
     "compile": "compiling",

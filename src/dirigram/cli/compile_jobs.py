@@ -201,6 +201,12 @@ def tagging(folder: Path) -> None:
 
 
 @job
+def segmenting(folder: Path) -> None:
+    for segmenter in _and_loaded(dg.Segmenter.train([line.replace(" ", "") for line in _text(50)], sweeps=2), folder):
+        segmenter.segment("w1w2")
+
+
+@job
 def parsing(folder: Path) -> None:
     shapes = "(S (NP (N {})) (VP (V {}) (NP (D the) (N {}))))", "(S (NP (D a) (N {}) (N {})) (VP (V {})))"
     trees = [shapes[number % 2].format(*f"{line} a b".split()) for number, line in enumerate(_text(60))]

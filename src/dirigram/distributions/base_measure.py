@@ -20,6 +20,17 @@ class BaseMeasure(Protocol):
         """One outcome, or a sequence of `size` independent ones."""
 
 
+@runtime_checkable
+class LearningBase(BaseMeasure, Protocol):
+    """A base measure that learns from the labels of a restaurant's tables, so that processes nest."""
+
+    def table_opened(self, outcome: Any, /) -> None:
+        """A table has been given this label."""
+
+    def table_closed(self, outcome: Any, /) -> None:
+        """A table with this label has lost its last customer."""
+
+
 def for_each(function: Callable[[Any], float], outcomes: Any) -> Any:
     """`function` of one outcome, or an array of its values over a list, array or iterator. A tuple is one outcome."""
     if isinstance(outcomes, np.ndarray):

@@ -12,6 +12,8 @@ from dirigram.distributions.checks import as_scalar, as_whole
 from dirigram.distributions.draws import Random, Size
 from dirigram.errors import InputError
 
+_LONGEST_DRAW = 10_000  # characters
+
 
 def log_add(a: float, b: float) -> float:
     """log(e^a + e^b), several times faster on two floats than NumPy's."""
@@ -30,6 +32,8 @@ def as_base_measure(base: BaseMeasure | Mapping[Any, float]) -> BaseMeasure:
     """A checked base measure. A mapping from outcome to probability stands for its `Categorical`."""
     if isinstance(base, Mapping):
         base = Categorical(base)
+    if not isinstance(base, BaseMeasure) and hasattr(base, "full_scores"):  # a LanguageModel, from a higher layer
+        base = CharacterBase(base)
     if not isinstance(base, BaseMeasure):
         raise InputError(f"a base measure needs the methods logpmf(outcome) and rvs(); found {base!r:.80}")
     if getattr(base, "batch_shape", ()):
@@ -61,3 +65,27 @@ class OneAtATime(Discrete, Random):
 
     def _draw(self, random: np.random.Generator) -> Any:
         raise NotImplementedError
+
+
+class CharacterBase(OneAtATime):
+    """A string as a sentence of a language model. A closed vocabulary's `<unk>` is written as the character U+FFFD."""
+
+    def __init__(self, model: Any) -> None:
+        if model.tokenizer.name != "chars":
+            raise InputError('a language model as a base measure must spell strings: train it with tokenizer="chars"')
+        self.model, self._is_closed = model, model.closed is model
+
+    def _log_probability(self, outcome: Any) -> float:
+        tokenizer = self.model.tokenizer
+        if not isinstance(outcome, str) or tokenizer.join(tokens := tokenizer.split(outcome)) != outcome:
+            return -math.inf
+        if self._is_closed and not all(token in self.model or token == "\ufffd" for token in tokens):
+            return -math.inf
+        return self.model.score(tokens) * math.log(10)
+
+    def _draw(self, random: np.random.Generator) -> str:
+        (text,) = self.model.sample(1, seed=random, max_length=_LONGEST_DRAW)
+        return text.replace("<unk>", "\ufffd")
+
+    def __repr__(self) -> str:
+        return repr(self.model)

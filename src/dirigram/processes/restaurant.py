@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dirigram.distributions.base_measure import BaseMeasure
+from dirigram.distributions.base_measure import BaseMeasure, LearningBase
 from dirigram.distributions.checks import LARGEST, SMALLEST, as_numbers, as_positive, as_scalar, as_whole
 from dirigram.distributions.draws import Seed, Size, generator
 from dirigram.errors import InputError
@@ -43,7 +43,8 @@ class ChineseRestaurant(OneAtATime):
     (α + d·t) / (α + n) and labels it from the base. Without a base, tables are labelled 0, 1, 2, ...
 
     If the base is a restaurant, each table here is a customer there, and the two share a random generator unless
-    `random_state` is given. Unlike the distributions, a restaurant changes in place.
+    `random_state` is given. Any other base that has `table_opened(label)` and `table_closed(label)` is told likewise.
+    Unlike the distributions, a restaurant changes in place.
 
     Args:
         concentration: α, which must be above −d.
@@ -77,6 +78,9 @@ class ChineseRestaurant(OneAtATime):
             raise InputError(f"the concentration must be finite and above minus the discount; found {concentration}")
         self.base = None if base is None else as_base_measure(base)
         self._parent = base if isinstance(base, ChineseRestaurant) else None
+        self._learner = base if isinstance(base, LearningBase) else None
+        if hasattr(base, "table_opened") != hasattr(base, "table_closed"):
+            raise InputError("a base measure that learns needs both table_opened(label) and table_closed(label)")
         if random_state is not None or rng is not None:
             self._random: np.random.Generator = generator(random_state, rng)
         else:
@@ -154,8 +158,16 @@ class ChineseRestaurant(OneAtATime):
             dish.tables -= 1
             if dish.tables == 0:
                 del self._dishes[label]
-            if self._parent is not None:
-                self._parent.remove(label)
+            if self._learner is not None:
+                self._learner.table_closed(label)
+
+    def table_opened(self, label: Hashable) -> None:
+        """As a base measure: each table below is a customer here."""
+        self.seat(label)
+
+    def table_closed(self, label: Hashable) -> None:
+        """As a base measure: the customer for a table below leaves."""
+        self.remove(label)
 
     def rvs(self, size: Size = None, random_state: Seed = None, *, rng: Seed = None) -> Any:
         """Independent draws of the next customer's label. Nobody is seated.
@@ -177,11 +189,11 @@ class ChineseRestaurant(OneAtATime):
     def log_seating_probability(self, *, labels: bool = False) -> float:
         """The log probability that the customers are grouped into these tables.
 
-        With `labels`, that of drawing the tables' labels from the base is added. A base that is a restaurant accounts
-        for them itself, so the sum over the restaurants of a hierarchy is its joint log probability.
+        With `labels`, that of drawing the tables' labels from the base is added. A base that learns from them, such
+        as a restaurant, accounts for them itself, so the sum over a hierarchy is its joint log probability.
         """
         log_p = seating.Seatings.of([self._sizes()]).log_probability(self._concentration, self._discount)
-        if labels and self.base is not None and self._parent is None:
+        if labels and self.base is not None and self._learner is None:
             log_p += sum(dish.tables * self._log_base(label) for label, dish in self._dishes.items())
         return log_p
 
@@ -280,12 +292,18 @@ class ChineseRestaurant(OneAtATime):
             return self._pick(self._dishes[label].chairs, self._random)
         if log_base == -math.inf:
             raise InputError(f"the label {label!r} has no table, and the base measure gives it no probability")
-        return self._open(label if self._parent is None else self._parent.seat(label))
+        return self._open(self._told(label))
 
     def _new_label(self) -> Hashable:
         if self._parent is not None:
             return self._parent.seat()
-        return self._base_draw(self._random)
+        return self._told(self._base_draw(self._random))
+
+    def _told(self, label: Hashable) -> Hashable:
+        """The label of a new table, once a base that learns has heard of it."""
+        if self._learner is not None:
+            self._learner.table_opened(label)
+        return label
 
     def _base_draw(self, random: np.random.Generator) -> Hashable:
         return self._opened if self.base is None else self.base.rvs(random_state=random)

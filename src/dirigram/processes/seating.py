@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Self
 
 import numpy as np
-from scipy.special import exprel
+from scipy.special import exprel, gammaln
 
 from dirigram.distributions.special import digamma_step, log_rising
 
@@ -37,8 +37,8 @@ class Seatings:
         (table, opened), (later, restaurants) = self._later_tables, self._later_customers
         companions, tables = self._companions
         opening = (opened * np.log(concentration + discount * table)).sum()  # BLAS would start threads for this
-        joining = tables @ log_rising(1 - discount, companions)
-        return float(opening + joining - restaurants @ log_rising(concentration + 1, later))
+        joining = tables @ _log_rising(1 - discount, companions)
+        return float(opening + joining - restaurants @ _log_rising(concentration + 1, later))
 
 
 def expected_tables(customers: np.ndarray, concentration: float, discount: float) -> np.ndarray:
@@ -94,6 +94,11 @@ def resample_discount(
         return (a - 1) * math.log(d) + (b - 1) * math.log1p(-d) + seatings.log_probability(concentration, d)
 
     return slice_sample(log_density, discount or 1e-3, random)
+
+
+def _log_rising(x: float, steps: np.ndarray) -> np.ndarray:
+    """Samplers ask thousands of times, and for a small x the plain difference is exact enough and far quicker."""
+    return gammaln(x + steps) - gammaln(x) if x < 1e4 else log_rising(x, steps)
 
 
 def _beyond_first(histogram: np.ndarray) -> np.ndarray:

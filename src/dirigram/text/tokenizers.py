@@ -6,6 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -171,6 +172,8 @@ def _specified(spec: TokenizerSpec) -> Tokenizer:
         return Tokenizer()
     if isinstance(spec, str) and spec in _BY_NAME:
         return _BY_NAME[spec]()
+    if hasattr(spec, "as_tokenizer"):
+        return spec.as_tokenizer()
     if hasattr(spec, "serialized_model_proto"):
         return SentencePieceTokenizer(spec.serialized_model_proto())
     backend: Any = getattr(spec, "backend_tokenizer", spec)  # transformers wraps the library's own
@@ -179,6 +182,8 @@ def _specified(spec: TokenizerSpec) -> Tokenizer:
     if isinstance(spec, str | os.PathLike):
         path = Path(spec, "tokenizer.json") if os.path.isdir(spec) else Path(spec)
         if os.path.isfile(path):
+            if path.suffix.lower() == ".dgm":
+                return _segmenter().load(path).as_tokenizer()
             model = path.read_bytes()
             is_json = path.suffix == ".json" or model.startswith(b"{")
             return HuggingFaceTokenizer.from_json(model) if is_json else SentencePieceTokenizer(model)
@@ -186,6 +191,10 @@ def _specified(spec: TokenizerSpec) -> Tokenizer:
         f"unknown tokenizer {spec!r:.200}: give {', '.join(_BY_NAME)}, the path of a SentencePiece model or of a "
         "tokenizer.json, a SentencePieceProcessor, a tokenizers.Tokenizer or a fast tokenizer of transformers"
     )
+
+
+def _segmenter() -> Any:
+    return import_module("dirigram.segmentation.segmenter").Segmenter
 
 
 def tokenizer_from_tree(tree: Mapping[str, Any]) -> Tokenizer:
@@ -196,6 +205,8 @@ def _stored_tokenizer(tree: Mapping[str, Any]) -> Tokenizer:
     name = tree["name"]
     if name in _SUBWORDS:
         return _SUBWORDS[name](tree["model"].tobytes())
+    if name == "segmenter":
+        return _segmenter()._from_parts(tree["segmenter"]).as_tokenizer()
     if name == WordTokenizer.name:
         return WordTokenizer(bool(tree.get("keeps_apostrophes", True)))
     if name not in _BY_NAME:
