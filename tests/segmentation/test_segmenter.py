@@ -3,6 +3,7 @@
 import _thread
 import json
 import pickle
+import signal
 import threading
 import time
 
@@ -149,11 +150,13 @@ def test_refusals(words, call, message):
     ],
     ids=["segmenter", "language model"],
 )
-def test_ctrl_c_stops_a_long_run(train):
+def test_ctrl_c_stops_a_long_run(train, request):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     train(1)
     threads, timer = threading.active_count(), threading.Timer(0.3, _thread.interrupt_main)
     with pytest.raises(KeyboardInterrupt):
-        timer.start(), train(50_000)
+        timer.start(), train(20_000)
     timer.join(), time.sleep(0.05)
     assert threading.active_count() <= threads
 
