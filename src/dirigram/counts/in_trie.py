@@ -11,7 +11,7 @@ from dirigram.counts.detail import Detail, variety_of
 from dirigram.ids import BOS
 from dirigram.runtime.paging import column
 from dirigram.runtime.scatter import add_at
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each, parallel_map
 from dirigram.shards.workspace import Workspace
 from dirigram.tables.exchange import add_to_suffixes, from_suffixes
 from dirigram.tables.links import context_spans, first_words, opening_nodes, parents_of_span, spans, suffix_links
@@ -40,7 +40,7 @@ class TrieCounts(NgramCounts):
         self._continuations = column(trie.starts[-2], np.float32)  # below the top order
         # Each order reads a window of its own, so under a tight budget they take turns.
         is_tight = len(windows(trie, trie.order - 1, 4 * trie.order)) > 1
-        list(parallel_map(self._continue, range(trie.order - 1, 0, -1), 1 if is_tight else self._threads))
+        parallel_each(self._continue, range(trie.order - 1, 0, -1), 1 if is_tight else self._threads)
         self.counts_of_counts = np.array(
             list(parallel_map(self._count_counts, range(1, trie.order + 1), self._threads))
         )

@@ -11,7 +11,7 @@ import numpy as np
 from dirigram.distributions.checks import as_whole
 from dirigram.distributions.rows import BLOCK, block_of, highest, row_blocks, row_sum
 from dirigram.errors import InputError
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 
 Seed = int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None
 Size = int | tuple[int, ...] | None
@@ -104,7 +104,7 @@ def draw_rows(
 
     first_row = draw_block(slice(0, 1))
     sample = np.empty((shape[0], *first_row.shape[1:]), first_row.dtype)
-    list(parallel_map(fill, row_blocks(full)))
+    parallel_each(fill, row_blocks(full))
     return sample
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest as checksum
 
 from dirigram.errors import InputError
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 
 PAGE_BYTES = 1 << 16  # the largest page in common use; the others divide it
 
@@ -66,5 +66,4 @@ def complete_pages(receipts: Iterable[Receipt]) -> None:
         _write_at(receipt.path, receipt.offset + receipt.size - len(receipt.tail), receipt.tail)
         if receipt.size:
             written.append(receipt._replace(head=b"", tail=b""))
-    for _ in parallel_map(_check, written):
-        pass
+    parallel_each(_check, written)

@@ -61,3 +61,8 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], thre
         return
     with ThreadPoolExecutor(threads, initializer=pager.set, initargs=(budget,)) as executor:
         yield from ordered_map(executor, function, items, 2 * threads)
+
+
+def parallel_each(task: Callable[[Item], object], items: Iterable[Item], threads: int = 0) -> None:
+    """`parallel_map`, for tasks that are run for their effects."""
+    deque(parallel_map(task, items, threads), maxlen=0)

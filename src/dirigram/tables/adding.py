@@ -9,7 +9,7 @@ import numpy as np
 from dirigram.ids import index_dtype
 from dirigram.runtime.jit import kernel
 from dirigram.runtime.paging import accumulate, column
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 from dirigram.tables.links import context_spans
 from dirigram.tables.trie import Trie, frozen
 
@@ -73,8 +73,7 @@ def _find_places(old: Trie, new: Trie) -> _Places:
             for among in [range(old_before[span.start], old_before[span.stop - 1])]
             for nodes, _ in _tasks(old_before, range(span.start, span.stop), among, max(_SPAN // 4, 1))
         )
-        for _ in parallel_map(lambda nodes: search(nodes.start, nodes.stop), runs):
-            pass
+        parallel_each(lambda nodes: search(nodes.start, nodes.stop), runs)
     accumulate(fresh_before)
     return _Places(old_before, fresh_before)
 
@@ -95,8 +94,7 @@ def _weave(
         values: Any = frozen(old[among], dtype), added(nodes).astype(dtype), shift(bounds).astype(dtype)
         _fill_span(*values, places.old_before[nodes] - among.start, places.fresh_before[bounds], out[among.start :])
 
-    for _ in parallel_map(fill, _tasks(places.old_before, range(len(places.old_before)), range(len(old)), _SPAN)):
-        pass
+    parallel_each(fill, _tasks(places.old_before, range(len(places.old_before)), range(len(old)), _SPAN))
     return out
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from dirigram.ids import BOS, index_dtype
 from dirigram.runtime.jit import kernel, prefetch, select
 from dirigram.runtime.paging import pieces
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 from dirigram.tables.exchange import by_suffix
 from dirigram.tables.links import each_span, find_children, locate, no_node, parents_of, parents_of_span, suffix_links
 from dirigram.tables.merge import union
@@ -145,8 +145,7 @@ class Assembly:
         def place(span: slice) -> None:
             _place(self._child, self._ranks[span], *(values[span] for values in waiting[:4]), *columns)
 
-        for _ in parallel_map(place, pieces(self._held, size=_PLACED)):
-            pass
+        parallel_each(place, pieces(self._held, size=_PLACED))
         self._held = 0
 
         def sort_siblings(contexts: slice) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dirigram.runtime.paging import column
 from dirigram.runtime.scatter import add_at, take_into
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 from dirigram.tables.links import context_spans, spans
 from dirigram.tables.trie import Trie
 from dirigram.tables.windows import Nodes, numbers, shifted, windows, within
@@ -58,6 +58,5 @@ def from_suffixes(
     def fill(nodes: Nodes) -> None:
         fetched[shifted(nodes, first)] = fetch(nodes)
 
-    for _ in parallel_map(fill, by_suffix(trie, links, order, values.itemsize)):
-        pass
+    parallel_each(fill, by_suffix(trie, links, order, values.itemsize))
     return lambda span: fetched[shifted(span, first)]

@@ -9,7 +9,7 @@ from dirigram.errors import InputError
 from dirigram.ids import BOS
 from dirigram.runtime.jit import kernel, prefetch, select
 from dirigram.runtime.paging import column, pieces, relieve
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 from dirigram.tables.trie import Trie, frozen
 from dirigram.tables.windows import shifted, windows, within
 
@@ -29,8 +29,7 @@ def spans(trie: Trie, order: int) -> Iterator[slice]:
 
 def each_span(task: Callable[[slice], object], trie: Trie, order: int) -> None:
     """Run a task over the nodes of one order, on all cores."""
-    for _ in parallel_map(task, spans(trie, order)):
-        pass
+    parallel_each(task, spans(trie, order))
 
 
 def context_spans(trie: Trie, order: int) -> Iterator[slice]:

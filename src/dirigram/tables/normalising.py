@@ -8,7 +8,7 @@ import numpy as np
 from dirigram.ids import BOS, NEVER
 from dirigram.runtime.jit import inlined, kernel, prefetch
 from dirigram.runtime.paging import column, copied, pieces
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each, parallel_map
 from dirigram.tables.exchange import families
 from dirigram.tables.logarithms import LN10, linear
 from dirigram.tables.trie import Trie, TrieTable, frozen
@@ -28,8 +28,7 @@ def normalised(trie: Trie, logp: np.ndarray, links: np.ndarray) -> TrieTable:
     backoff = column(len(trie.child) - 1, np.float32)
     fit = partial(_fit_backoffs, frozen(trie.child), frozen(links), logp, backoff)
     for order in range(1, trie.order):
-        for _ in parallel_map(fit, families(trie, links, order, 4)):
-            pass
+        parallel_each(fit, families(trie, links, order, 4))
     return TrieTable(trie, logp, backoff)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from dirigram.runtime.jit import kernel
 from dirigram.runtime.paging import column, copied, filled, pieces
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 from dirigram.tables.exchange import families
 from dirigram.tables.links import context_spans, family_sums, suffix_links
 from dirigram.tables.marginals import Marginals, marginals
@@ -54,8 +54,7 @@ def _worth(table: TrieTable, links: np.ndarray, marginal: Marginals, top: int) -
     child, links = frozen(trie.child), frozen(links)
     fill = partial(_fill_losses, child, links, table.logp, marginal.context, marginal.joint, worth)
     for order in range(1, top):
-        for _ in parallel_map(fill, families(trie, links, order, 4)):
-            pass
+        parallel_each(fill, families(trie, links, order, 4))
     for order in range(top - 1, 1, -1):
         for contexts in families(trie, links, order, 4):
             _protect_parts(child, links, worth, contexts)

@@ -12,7 +12,7 @@ import numpy as np
 
 from dirigram.runtime.jit import kernel
 from dirigram.runtime.paging import column, copied, filled, is_tight, pieces
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 from dirigram.tables.exchange import families
 from dirigram.tables.links import context_spans, suffix_links
 from dirigram.tables.logarithms import linear, log10
@@ -52,8 +52,7 @@ def refitted(trie: Trie, logp: np.ndarray, target: Marginals) -> TrieTable:
             return [(frozen(np.array([0, starts[1]], child.dtype)), np.ones(1, np.float32))]
         return ((child[span.start : span.stop + 1], target.context[span]) for span in context_spans(trie, order))
 
-    for _ in parallel_map(refit, range(1, top + 1), threads=1 if is_tight(16 * len(logp)) else min(2, top)):
-        pass
+    parallel_each(refit, range(1, top + 1), threads=1 if is_tight(16 * len(logp)) else min(2, top))
     return normalised(trie, logp, links)
 
 

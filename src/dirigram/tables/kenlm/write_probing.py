@@ -7,7 +7,7 @@ import numpy as np
 from dirigram.ids import BOS, EOS, UNK
 from dirigram.runtime.intrinsics import store_eight
 from dirigram.runtime.jit import kernel, prefetch
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 from dirigram.tables.kenlm.layout import Layout, Level
 from dirigram.tables.kenlm.probing import home, longer_key
 from dirigram.tables.kenlm.record import eight
@@ -60,7 +60,7 @@ def write_probing(
     write(layout.lookup.offset - 4, np.array([size], np.uint32))
     write(layout.lookup.offset, words[:-8])
     write(layout.levels[0].offset, values(slice(0, size), 1)[our_ids])
-    list(parallel_map(write_order, range(top, 1, -1)))
+    parallel_each(write_order, range(top, 1, -1))
     return our_ids
 
 

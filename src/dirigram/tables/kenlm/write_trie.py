@@ -8,7 +8,7 @@ import numpy as np
 from dirigram.ids import UNK
 from dirigram.runtime.jit import kernel, prefetch
 from dirigram.runtime.scatter import add_at
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 from dirigram.tables.kenlm.layout import QUANTISER_VERSION, TRIE_UNIGRAM, Layout
 from dirigram.tables.kenlm.record import NOT_EXTENDED, SIGN
 from dirigram.tables.kenlm.values import backoff_bits, centres, codes, logp_bits
@@ -43,7 +43,7 @@ def write_trie(table: TrieTable, hashes: np.ndarray, layout: Layout, write: Writ
     def write_order(ngrams: _Order) -> None:
         (_write_unigrams if ngrams.order == 1 else _write_records)(table, ngrams, layout, write)
 
-    list(parallel_map(write_order, _reversed(table, our_ids, len(layout.counts))))
+    parallel_each(write_order, _reversed(table, our_ids, len(layout.counts)))
     return our_ids
 
 
@@ -118,7 +118,7 @@ def _write_records(table: TrieTable, ngrams: _Order, layout: Layout, write: Writ
             skipped += bits
         write(level.offset + start * level.width // 8, packed.view(np.uint8)[:size])
 
-    list(parallel_map(write_span, range(0, level.size + 1, SPAN)))
+    parallel_each(write_span, range(0, level.size + 1, SPAN))
 
 
 @kernel
