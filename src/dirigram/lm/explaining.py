@@ -10,7 +10,7 @@ from dirigram.errors import InputError
 from dirigram.ids import BOS, UNK
 from dirigram.lm.needs import check_counts
 from dirigram.lm.parts import Parts
-from dirigram.tables.families import family, first_orders
+from dirigram.tables.families import family
 from dirigram.tables.orders import Orders, matched_counts
 from dirigram.text.sentences import Sentence, decoded
 
@@ -77,7 +77,7 @@ def prior_probabilities(model: Parts) -> np.ndarray | None:
     counts = training.counts
     if (unseen := np.flatnonzero((counts["count"][: len(base)] == 0) & (base > 1e-30))).size:
         return base * (unigrams[unseen[0]] / base[unseen[0]])  # such a word has nothing else
-    trie = first_orders(table.listed("explain"), 2)
+    trie = table.listed("explain").trie.lowered(min(2, table.order))
     nodes = slice(sum(trie.sizes))
     bigrams = TrieCounts(trie, counts["count"][nodes], counts["repeats"][nodes] if "repeats" in counts else None)
     weight = smooth_words(bigrams, smoothing, given)[0].backoff[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from dirigram.ids import BOS
 from dirigram.tables.links import find_children, no_node
-from dirigram.tables.trie import Trie, TrieTable
+from dirigram.tables.trie import TrieTable
 
 
 def family(table: TrieTable, context: Sequence[int]) -> tuple[int, slice]:
@@ -34,9 +34,3 @@ def some_contexts(table: TrieTable, length: int, count: int) -> np.ndarray:
     trie, level = table.trie, table.trie.level(length)
     nodes = np.arange(level.start, level.stop, 1 + (level.stop - level.start) // count)
     return nodes[trie.child[nodes + 1] > trie.child[nodes]]
-
-
-def first_orders(table: TrieTable, order: int) -> Trie:
-    """The trie without its n-grams above an order."""
-    starts = table.trie.starts[: order + 1]
-    return Trie(starts, table.trie.word[: starts[-1]], table.trie.child[: starts[-2] + 1])
