@@ -13,9 +13,9 @@ from dirigram.runtime.jit import kernel, prefetch, select
 from dirigram.runtime.paging import pieces
 from dirigram.runtime.threads import parallel_each
 from dirigram.tables.exchange import by_suffix
-from dirigram.tables.links import each_span, find_children, locate, no_node, parents_of, parents_of_span, suffix_links
-from dirigram.tables.merge import union
-from dirigram.tables.rows import pack, rows_of, trie_from_rows
+from dirigram.tables.links import each_span, find_children, no_node, parents_of, parents_of_span, suffix_links
+from dirigram.tables.merge import with_rows
+from dirigram.tables.rows import pack, rows_of
 from dirigram.tables.trie import Trie, TrieTable, frozen
 from dirigram.tables.windows import numbers
 
@@ -172,43 +172,34 @@ class Assembly:
     def table(self) -> TrieTable:
         """The finished table. A missing prefix or suffix gets the probability that backing off gives it."""
         trie = self._trie
-        logp, backoff = self._logp[: len(trie.word)], self._backoff[: len(trie.child) - 1]
+        table = TrieTable(trie, self._logp[: len(trie.word)], self._backoff[: len(trie.child) - 1])
         del self._waiting, self._ranks
         has_orphans = any(len(orphans.rows) for orphans in self._orphans)
         if not has_orphans and all(shorter.ngrams == longer.suffixes for shorter, longer in pairwise(self._digests)):
-            return TrieTable(trie, logp, backoff)
+            return table
         unlinked = np.flatnonzero(suffix_links(trie, closed=False) == no_node(trie))
-        if len(unlinked) or has_orphans:
-            trie, logp, backoff = self._closed(unlinked, logp, backoff)
-        return TrieTable(trie, logp, backoff)
+        return self._closed(table, unlinked) if len(unlinked) or has_orphans else table
 
     def _trie_so_far(self) -> Trie:
         starts = self._starts
         return Trie(*map(frozen, (np.array(starts), self._word[: starts[-1]], self._child[: starts[-2] + 1])))
 
-    def _closed(
-        self, unlinked: np.ndarray, old_logp: np.ndarray, old_backoff: np.ndarray
-    ) -> tuple[Trie, np.ndarray, np.ndarray]:
-        old, size = self._trie, self._starts[1]
+    def _closed(self, table: TrieTable, unlinked: np.ndarray) -> TrieTable:
+        old = table.trie
         by_order = np.split(unlinked, np.searchsorted(unlinked, old.starts[2:]))
         rows = [
             np.concatenate([orphans.rows, rows_of(old, nodes, order + 1)[:, 1:]])
             for order, (orphans, nodes) in enumerate(zip(self._orphans, by_order, strict=True), 1)
         ]
-        extra, row_nodes = trie_from_rows(rows, size)
-        trie = union([old, extra], [np.arange(size, dtype=np.uint32)] * 2, size)
-        logp, backoff = np.full(len(trie.word), np.nan, np.float32), np.zeros(len(trie.child) - 1, np.float32)
-        moved = locate(old, trie)
-        logp[moved], backoff[moved[: len(old_backoff)]] = old_logp, old_backoff
-        moved = locate(extra, trie)
+        trie, logp, backoff, row_nodes = with_rows(table, table.vocabulary_size, rows)
         for order, (orphans, nodes) in enumerate(zip(self._orphans, row_nodes, strict=True), 1):
-            nodes = moved[nodes[: len(orphans.rows)]]
+            nodes = nodes[: len(orphans.rows)]
             _refuse_repeats(orphans, nodes)
             logp[nodes] = orphans.logp
             if order < self._top:
                 backoff[nodes] = orphans.backoff
         fill_missing(trie, suffix_links(trie), logp, backoff)
-        return trie, logp, backoff
+        return TrieTable(trie, logp, backoff)
 
 
 def fill_missing(trie: Trie, links: np.ndarray, logp: np.ndarray, backoff: np.ndarray) -> None:

@@ -14,10 +14,10 @@ from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables import links as linking
 from dirigram.tables.exchange import from_suffixes
-from dirigram.tables.links import each_span, find_children, no_node, parents_of_span, suffix_links
+from dirigram.tables.links import each_span, find_children, locate, no_node, parents_of_span, suffix_links
 from dirigram.tables.logarithms import linear, log10
 from dirigram.tables.normalising import children, normalised
-from dirigram.tables.rows import trie_from_families, unpack
+from dirigram.tables.rows import trie_from_families, trie_from_rows, unpack
 from dirigram.tables.trie import Trie, TrieTable, frozen
 
 _NO_WORD = np.iinfo(np.uint32).max
@@ -161,6 +161,23 @@ def union(tries: Sequence[Trie], to_union: Sequence[np.ndarray], vocabulary_size
         all_sizes.append(sizes)
         all_words.append(words)
     return trie_from_families(vocabulary_size, all_words, all_sizes)
+
+
+def with_rows(
+    table: TrieTable, size: int, rows: Sequence[np.ndarray]
+) -> tuple[Trie, np.ndarray, np.ndarray, list[np.ndarray]]:
+    """A table's trie, logp and back-offs with room for more n-grams, in a vocabulary of `size`; and each row's node.
+
+    `rows` are as for `trie_from_rows`. An n-gram that the table lacked has the logp NaN and the back-off 0.
+    """
+    extra, row_nodes = trie_from_rows(rows, size)
+    ids = np.arange(size, dtype=np.uint32)
+    trie = union([table.trie, extra], [ids[: table.vocabulary_size], ids], size)
+    logp, backoff = np.full(len(trie.word), np.nan, np.float32), np.zeros(len(trie.child) - 1, np.float32)
+    moved = locate(table.trie, trie)
+    logp[moved], backoff[moved[: len(table.backoff)]] = table.logp, table.backoff
+    moved = locate(extra, trie)
+    return trie, logp, backoff, [moved[nodes] for nodes in row_nodes]
 
 
 def _runs(tries: Sequence[Trie], contexts: list[np.ndarray]) -> Iterator[slice]:

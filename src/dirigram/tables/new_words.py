@@ -10,11 +10,11 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.ids import BOS, UNK
-from dirigram.tables.links import find_children, locate, no_node, parents_of
+from dirigram.tables.links import find_children, no_node, parents_of
 from dirigram.tables.logarithms import linear, log10
-from dirigram.tables.merge import union
+from dirigram.tables.merge import with_rows
 from dirigram.tables.restricting import rescaled, restrict
-from dirigram.tables.rows import rows_of, trie_from_rows
+from dirigram.tables.rows import rows_of
 from dirigram.tables.trie import Trie, TrieTable
 
 RARE = -1  # as a pattern: rare words in general
@@ -163,15 +163,9 @@ def _with_ngrams(
     table: TrieTable, size: int, rows: list[np.ndarray], values: list[np.ndarray], backoffs: list[np.ndarray]
 ) -> tuple[Trie, np.ndarray, np.ndarray]:
     """The table's arrays with these n-grams set, in a vocabulary of `size`. Together they must be closed."""
-    extra, row_nodes = trie_from_rows(rows, size)
-    old, ids = table.trie, np.arange(size, dtype=np.uint32)
-    trie = union([old, extra], [ids[: table.vocabulary_size], ids], size)
-    logp, backoff = np.zeros(len(trie.word), np.float32), np.zeros(len(trie.child) - 1, np.float32)
-    moved = locate(old, trie)
-    logp[moved], backoff[moved[: len(table.backoff)]] = table.logp, table.backoff
-    moved = locate(extra, trie)
+    trie, logp, backoff, row_nodes = with_rows(table, size, rows)
     for order, (nodes, value, weight) in enumerate(zip(row_nodes, values, backoffs, strict=True), 1):
-        logp[moved[nodes]] = value
+        logp[nodes] = value
         if order < trie.order:
-            backoff[moved[nodes]] = weight
+            backoff[nodes] = weight
     return trie, logp, backoff
