@@ -28,6 +28,7 @@ from dirigram.lm.paths import Paths
 from dirigram.runtime.threads import parallel_map
 from dirigram.search.beam import WIDEST
 from dirigram.search.steps import new_steps
+from dirigram.tables.logarithms import LN10
 
 _LARGEST_WEIGHT = 1e6
 
@@ -133,7 +134,7 @@ class CTCDecoder:
         return hotword_automaton(self._phrases | more)
 
     def _stream(self, hotwords: Hotwords, k: int = 1) -> Stream:
-        model, weights = self.lm.searchable, Weights(self.alpha * math.log(10), self.beta, self.unknown)
+        model, weights = self.lm.searchable, Weights(self.alpha * LN10, self.beta, self.unknown)
         if model.new_words != self._known[0]:
             self._known = model.new_words, new_language(model, self._labels, self._lexicon)
         scorer = Scorer(self._known[1], hotwords, weights, new_steps(model.predictor))

@@ -16,6 +16,7 @@ from dirigram.ids import BOS, NEVER, UNK
 from dirigram.lm.parts import Parts
 from dirigram.lm.searchable import Searchable
 from dirigram.search.beam import NONE
+from dirigram.tables.logarithms import LN10
 from dirigram.tables.table import ADVANCE
 from dirigram.text.vocabulary import SPECIAL_WORDS, spell
 
@@ -138,7 +139,7 @@ def _speller(parts: Parts | None) -> tuple[Speller, Pieces]:
     if not (parts and parts.speller and hasattr(measure, "alphabet") and hasattr(measure, "log_nonempty")):
         return Speller(0, np.empty(0, np.int64), 0.0, 0.0), new_pieces()
     table, alphabet = measure.table, measure.alphabet
-    word_share = -measure.log_nonempty / math.log(10) - math.log10(parts.speller.new_mass or 1)
+    word_share = -measure.log_nonempty / LN10 - math.log10(parts.speller.new_mass or 1)
     speller = Speller(table.bound(ADVANCE), np.array(table.state([BOS])), word_share, -math.log10(alphabet.others))
     return speller, new_pieces(list(map(chr, alphabet.points)), range(UNK + 1, alphabet.size))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 from bisect import bisect_left
 from collections.abc import Collection
@@ -18,10 +17,10 @@ from dirigram.ids import UNK
 from dirigram.lm.loading import load_language_model
 from dirigram.lm.model import LanguageModel
 from dirigram.tables.kenlm.table import KenlmTable
+from dirigram.tables.logarithms import LN10
 from dirigram.text.vocabulary import SPECIAL_WORDS
 
 _PARAMETERS = "alpha", "beta", "unk_score_offset", "score_boundary"
-_LN_10 = math.log(10)
 
 
 class PyctcdecodeLM(AbstractLanguageModel):
@@ -99,7 +98,7 @@ class PyctcdecodeLM(AbstractLanguageModel):
             total += self.unk_score_offset
         if is_last_word and self.score_boundary:
             total += self.model.step(state, "</s>")[0]
-        return self.alpha * total * _LN_10 + self.beta, (state, True)
+        return self.alpha * total * LN10 + self.beta, (state, True)
 
     def _spell(self, state: Any, word: str, started: bool) -> tuple[float, Any]:
         tokenizer, total = self.model.tokenizer, 0.0

@@ -11,6 +11,7 @@ import numpy as np
 
 from dirigram.ids import BOS, UNK
 from dirigram.mixtures.gate import BUCKETS, GateInputs, Tokens, bucket
+from dirigram.runtime.bits import GOLDEN
 from dirigram.runtime.jit import array_at, inlined, kernel, prefetch
 from dirigram.runtime.lanes import store, times
 
@@ -95,7 +96,7 @@ def parent_of(seating: Seating, node: int) -> np.int64:
 
 @inlined
 def _home(key: np.uint64) -> np.uint64:
-    return (key ^ key >> np.uint64(23)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - SLOT_BITS)
+    return (key ^ key >> np.uint64(23)) * GOLDEN >> np.uint64(64 - SLOT_BITS)
 
 
 @inlined

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -22,6 +21,7 @@ from dirigram.parsing.scoring import BracketScores, score_brackets
 from dirigram.parsing.training import train_model
 from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
+from dirigram.tables.logarithms import LN10
 from dirigram.text.sentences import sentence_tokens
 from dirigram.text.tokenizers import Tokenizer
 
@@ -133,7 +133,7 @@ class Parser(SavedModel):
         """
         if threshold is not None:
             _check_threshold(threshold)
-        return self._decoder.log_probability(_tokens(sentence), self._generative, threshold) / math.log(10)
+        return self._decoder.log_probability(_tokens(sentence), self._generative, threshold) / LN10
 
     def children(
         self, parent: str, k: int = 10, *, grandparent: str | None = None

@@ -9,6 +9,7 @@ from dirigram.runtime.intrinsics import leading_zeros, load_eight, store_eight
 from dirigram.runtime.jit import inlined, intrinsic
 
 PADDING = 8  # bytes that must follow the last number, because eight are loaded at once
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio: a factor that spreads keys over a hash table
 
 
 @intrinsic

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dirigram.runtime.bits import GOLDEN
 from dirigram.runtime.jit import inlined
 from dirigram.tables.table import ABSENT, ADVANCE, advance_with
 
 _CACHED_STEPS = 1 << 10
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Steps(NamedTuple):
@@ -31,8 +31,8 @@ def new_steps(predictor: Any) -> Steps:
 @inlined
 def hashed(before: Any, value: Any) -> np.uint64:
     """The hash of a sequence that is one value longer. With 64 bits, equal hashes are taken for equal sequences."""
-    product = (np.uint64(before) + np.uint64(value) + np.uint64(1)) * _ODD
-    product = (product ^ (product >> np.uint64(32))) * _ODD
+    product = (np.uint64(before) + np.uint64(value) + np.uint64(1)) * GOLDEN
+    product = (product ^ (product >> np.uint64(32))) * GOLDEN
     return product ^ (product >> np.uint64(29))
 
 
@@ -44,7 +44,7 @@ def step(steps: Steps, hypothesis: Any, state: np.ndarray, word: int) -> float:
     following = steps.states[place]
     if steps.keys[place] != key:
         steps.logp[place] = advance_with(steps.address, state, word, following)[0]
-        context = _ODD
+        context = GOLDEN
         for k in range(len(following)):
             context = hashed(context, following[k])
         steps.keys[place], steps.contexts[place] = key, context

@@ -13,12 +13,12 @@ from functools import partial
 import numpy as np
 
 from dirigram.ids import BOS, EOS
+from dirigram.runtime.bits import GOLDEN
 from dirigram.runtime.jit import kernel
 from dirigram.shards.corpus import Chunk, Corpus
 from dirigram.tables.predictor import Predictor
 
 WHOLE = 1 << 62  # as the width of a shingle: a whole sentence
-_MULTIPLIER = 0x9E3779B97F4A7C15
 _SHORTEST_SHINGLE = 5
 _SHINGLE_SCALE = 400  # over the squared entropy in bits: 5 words or about 20 letters, which seldom recur by chance
 _DRAWN_SENTENCES, _DRAWN_LENGTH = 1000, 60
@@ -30,7 +30,7 @@ _COMMON = 0.2  # of the tokens
 def shingles(ids: np.ndarray, width: int) -> np.ndarray:
     """A hash of the `width` tokens that end at each position, or of a shorter sentence at its end, and else 0."""
     hashes = np.empty(len(ids), np.uint64)
-    _hash_shingles(ids, width, np.uint64(pow(_MULTIPLIER, width, 1 << 64)), hashes)
+    _hash_shingles(ids, width, np.uint64(pow(int(GOLDEN), width, 1 << 64)), hashes)
     return hashes
 
 
@@ -97,9 +97,9 @@ def _hash_shingles(ids: np.ndarray, width: int, leaving: np.uint64, hashes: np.n
     for i in range(len(ids)):
         if ids[i] == BOS:
             value, length = np.uint64(0), 0
-        value, length = (value + ids[i] + one) * np.uint64(_MULTIPLIER), length + 1
+        value, length = (value + ids[i] + one) * GOLDEN, length + 1
         if length > width:
-            value -= (ids[np.uint64(i - width)] + one) * leaving * np.uint64(_MULTIPLIER)
+            value -= (ids[np.uint64(i - width)] + one) * leaving * GOLDEN
         hashes[i] = value | one if length >= width or ids[i] == EOS else np.uint64(0)
 
 

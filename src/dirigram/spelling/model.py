@@ -20,13 +20,13 @@ from dirigram.smoothing.estimate import estimate
 from dirigram.smoothing.fixed import FixedPitmanYor
 from dirigram.smoothing.rule import Smoothing
 from dirigram.tables.links import locate, parents_of, suffix_links
+from dirigram.tables.logarithms import LN10
 from dirigram.tables.merge import union
 from dirigram.tables.soundness import stored_table
 from dirigram.tables.table import Table
 from dirigram.tables.trie import TrieTable
 
 _FIRST = UNK + 1  # the id of the alphabet's first character
-_LN10 = math.log(10)
 _NOT_IN_WORDS = np.array([*b"\t\n\v\f\r ", *range(0xD800, 0xE000)], np.uint32)  # ASCII whitespace and surrogates
 _LONGEST_DRAW = 1 << 12
 _MOST_EMPTY = 0.9  # no training word is empty, so only the prior gives that string any mass
@@ -125,7 +125,7 @@ class Spelling(Discrete):
         if isinstance(word, str):
             return float(self.logpmf([word])[0])
         ids, bounds = self.alphabet.encode(word)
-        logp = self.table.score(ids)[0] * np.float64(_LN10) - (ids == UNK) * math.log(self.alphabet.others)
+        logp = self.table.score(ids)[0] * np.float64(LN10) - (ids == UNK) * math.log(self.alphabet.others)
         sums = np.add.reduceat(logp, bounds[:-1], dtype=np.float64) - self.log_nonempty
         return np.where(np.diff(bounds) > 2, sums, -np.inf)
 
@@ -161,10 +161,10 @@ class Spelling(Discrete):
         terms = table.logp.astype(np.float64)
         parents = parents_of(table.trie, np.arange(size, len(terms)))
         terms[size:] -= terms[suffix_links(table.trie)[size:]] + table.backoff[parents]
-        terms[BOS] = -self.log_nonempty / _LN10
+        terms[BOS] = -self.log_nonempty / LN10
         terms[UNK] -= math.log10(self.alphabet.others)
         terms[: len(table.backoff)] += table.backoff
-        return (terms * _LN10).astype(np.float32)
+        return (terms * LN10).astype(np.float32)
 
 
 class _Terms(NamedTuple):

@@ -21,6 +21,7 @@ from dirigram.shards.corpus import end_share
 from dirigram.shards.workspace import Workspace
 from dirigram.smoothing.kneser_ney import KneserNey
 from dirigram.spelling.model import AnyCharacter, Spelling
+from dirigram.tables.logarithms import LN10
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary
 
@@ -124,7 +125,7 @@ class Speller:
         """Each unknown word's log10 share of the probability of `<unk>`. A literal `<unk>` stands for all of them."""
         distinct = [word for word in dict.fromkeys(words) if word not in SPECIAL_WORDS]
         logp = self._log_measure(distinct) - math.log(self.new_mass or 1)
-        shares = dict(zip(distinct, np.minimum(logp / math.log(10), 0).tolist(), strict=True))
+        shares = dict(zip(distinct, np.minimum(logp / LN10, 0).tolist(), strict=True))
         return np.array([shares.get(word, 0.0) for word in words])
 
     @cached_property

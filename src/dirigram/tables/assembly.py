@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dirigram.ids import BOS, index_dtype
+from dirigram.runtime.bits import GOLDEN
 from dirigram.runtime.jit import kernel, prefetch, select
 from dirigram.runtime.paging import pieces
 from dirigram.runtime.threads import parallel_each
@@ -21,7 +22,6 @@ from dirigram.tables.windows import numbers
 
 _AHEAD = 32  # entries between a prefetch and its use
 _PLACED = 1 << 18  # entries in one task
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Entries(NamedTuple):
@@ -226,11 +226,11 @@ def _survey(rows: np.ndarray, columns: np.ndarray, reachable: np.ndarray) -> tup
     """Transpose the rows, find those with no `<s>` after the first word, and give the `_Digest` of those."""
     ngrams = suffixes = first = last = zero = np.uint64(0)
     for row in range(len(rows)):
-        value, suffix, is_reachable = _SPREAD, zero, True
+        value, suffix, is_reachable = GOLDEN, zero, True
         for place in range(rows.shape[1] - 1, -1, -1):
             columns[place, row] = word = rows[row, place]
-            suffix, value = value, (value + word) * _SPREAD
-            value = (value ^ value >> np.uint64(32)) * _SPREAD
+            suffix, value = value, (value + word) * GOLDEN
+            value = (value ^ value >> np.uint64(32)) * GOLDEN
             is_reachable &= (word != BOS) | (place == 0)
         reachable[row] = is_reachable
         if is_reachable:

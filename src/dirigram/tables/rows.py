@@ -6,13 +6,13 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.ids import index_dtype
+from dirigram.runtime.bits import GOLDEN
 from dirigram.runtime.jit import kernel
 from dirigram.runtime.paging import accumulate, filled
 from dirigram.tables.links import parents_of
 from dirigram.tables.trie import Trie, frozen
 
 _WORD_BITS = np.uint64(32)
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
 
 def pack(parents: np.ndarray, words: np.ndarray) -> np.ndarray:
@@ -111,7 +111,7 @@ def _number_keys(keys: np.ndarray, start: int, slots: np.ndarray, numbers: np.nd
     count = start
     for position in range(start, len(keys)):
         key = keys[position]
-        slot = (((key ^ (key >> np.uint64(29))) * _SPREAD) >> _WORD_BITS) & mask
+        slot = (((key ^ (key >> np.uint64(29))) * GOLDEN) >> _WORD_BITS) & mask
         while slots[slot] and keys[slots[slot] - 1] != key:
             slot = (slot + np.uint64(1)) & mask
         if not slots[slot]:

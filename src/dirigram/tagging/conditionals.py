@@ -14,6 +14,7 @@ from dirigram.smoothing.dirichlet import DirichletSmoothing
 from dirigram.smoothing.estimate import estimate
 from dirigram.smoothing.fixed import FixedPitmanYor
 from dirigram.tables.links import parents_of, suffix_links
+from dirigram.tables.logarithms import LN10, linear
 from dirigram.tables.rows import rows_of
 from dirigram.tables.soundness import stored_table
 from dirigram.tables.trie import TrieTable, frozen
@@ -61,13 +62,13 @@ def listings(table: TrieTable) -> Iterator[Listing]:
     for order in range(1, table.order + 1):
         level = trie.level(order)
         nodes, logp = np.arange(level.start, level.stop), table.logp[level].astype(np.float64)
-        rows, share, context = rows_of(trie, nodes, order), np.exp(np.log(10) * logp), np.zeros_like(nodes)
+        rows, share, context = rows_of(trie, nodes, order), linear(logp), np.zeros_like(nodes)
         if order == 3:
             links = suffix_links(trie)
         if order > 1:
             parents, suffixes = parents_of(trie, nodes), rows[:, 1] if order == 2 else links[level]
             backed_off = table.backoff[parents] + table.logp[suffixes].astype(np.float64)
-            own = -np.expm1(np.log(10) * (backed_off - logp))
+            own = -np.expm1(np.float64(LN10) * (backed_off - logp))
             share, context = np.where(own > _ROUNDING, own * share, 0), parents - trie.level(order - 1).start
         backoff = table.backoff[level] if order < table.order else np.zeros(len(nodes))
-        yield Listing(rows, share, np.exp(np.log(10) * backoff.astype(np.float64)), context)
+        yield Listing(rows, share, linear(backoff), context)

@@ -6,6 +6,7 @@ costs one cache line. A longer word leaves a hash there, and is compared with it
 
 import numpy as np
 
+from dirigram.runtime.bits import GOLDEN
 from dirigram.runtime.intrinsics import load_eight, stack_address
 from dirigram.runtime.jit import array_at, inlined, kernel, prefetch
 
@@ -17,8 +18,7 @@ SLOTS, SLOT_BITS, BLOB, BLOB_ROOM, OFFSETS, WORD_ROOM, SIZE, HEADER_SIZE = range
 _INLINE_BYTES = 11
 _BATCH = 256
 _LOW_HALF = np.uint64(0xFFFFFFFF)
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_OTHER_ODD = np.uint64(0xD6E8FEB86659FD93)
+_SECOND_FACTOR = np.uint64(0xD6E8FEB86659FD93)
 _BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
@@ -41,7 +41,7 @@ def _key(data: np.ndarray, start: int, length: int) -> tuple[np.uint64, np.uint6
         return _leading_bytes(data, start, min(length, 8)), rest << np.uint64(8) | np.uint64(length + 1)
     head = load_eight(data, start + length - 8)
     for position in range(start, start + length - 8, 8):
-        head *= _ODD
+        head *= GOLDEN
         head ^= (head >> np.uint64(32)) ^ load_eight(data, position)
     return head, np.uint64(length << 8 | 0xFF) & _LOW_HALF
 
@@ -76,8 +76,8 @@ def find_words(address: int, data: np.ndarray, starts: np.ndarray, ends: np.ndar
         for i in range(count):
             token = np.uint64(first + i)
             head, tail = _key(data, starts[token], ends[token] - starts[token])
-            mixed = head * _ODD
-            slot = ((mixed ^ (mixed >> np.uint64(32)) ^ tail) * _OTHER_ODD) >> shift << np.uint64(1)
+            mixed = head * GOLDEN
+            slot = ((mixed ^ (mixed >> np.uint64(32)) ^ tail) * _SECOND_FACTOR) >> shift << np.uint64(1)
             prefetch(slots, slot)
             heads[i], tails[i], homes[i] = head, tail, slot
             if ends[token] - starts[token] > _INLINE_BYTES:

@@ -91,8 +91,3 @@ def four(data: np.ndarray, offset: int) -> Any:
 @inlined
 def as_float(bits: int) -> Any:
     return np.uint32(bits).view(np.float32)
-
-
-@inlined
-def as_bits(value: Any) -> Any:
-    return np.int64(np.float32(value).view(np.uint32))
