@@ -1,7 +1,6 @@
 """The mixture of a word table and class tables, as a predictor. `components.py` says what is mixed."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -21,9 +20,9 @@ from dirigram.classes.components import (
 from dirigram.classes.stepping import advance, describe_state
 from dirigram.ids import BOS, UNK
 from dirigram.mixtures.gate import BUCKETS, COMPONENTS, Candidates, GateInputs, Tokens, shares
-from dirigram.runtime.jit import entry_point, kernel
-from dirigram.tables.predictor import Predictor, State
-from dirigram.tables.table import _SIGNATURES, ABSENT, ADVANCE, SCORE, TRACE, Table, _step
+from dirigram.runtime.jit import kernel
+from dirigram.tables.predictor import State
+from dirigram.tables.table import ABSENT, ADVANCE, SCORE, SIGNATURES, TRACE, CompiledPredictor, Table
 from dirigram.tables.trie import TrieTable, frozen
 
 _CHUNK = 65_536  # tokens: enough that the top of each table stays cached while it is searched
@@ -50,7 +49,7 @@ def without_long_matches(inputs: GateInputs) -> GateInputs:
     return inputs._replace(measure=inputs.mass * (np.arange(COMPONENTS) != LONGER))
 
 
-class ClassMixture(Predictor):
+class ClassMixture(CompiledPredictor):
     """`classes[i]` maps words to the ids of `class_tables[i]`.
 
     Only an `interpolated` word table, whose every probability includes the shorter context's, splits into parts that
@@ -102,12 +101,12 @@ class ClassMixture(Predictor):
         self.lexicon.gate[:] = gate
 
     def bound(self, *places: int) -> int:
-        """As `Table.bound`: ADVANCE for `advance_with`, or SCORE for `read_tokens`. Loading compiles nothing."""
+        """ADVANCE for `advance_with`, or SCORE for `read_tokens`. Loading compiles nothing."""
         self.table.bound(TRACE, *{ADVANCE}.intersection(places))
         for table in self.class_tables:
             table.bound(*places)
         if ADVANCE in places and not self._record[ADVANCE]:
-            self._record[ADVANCE] = _SIGNATURES[ADVANCE].address_of(advance)
+            self._record[ADVANCE] = SIGNATURES[ADVANCE].address_of(advance)
         return self.address
 
     def score(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -115,15 +114,6 @@ class ClassMixture(Predictor):
         self._fill(tokens, ids)
         with np.errstate(divide="ignore"):
             return np.log10(tokens.probability, out=tokens.probability).astype(np.float32), tokens.length
-
-    @cached_property
-    def stepper(self) -> Callable[[int, State, int], tuple[float, State]]:
-        return entry_point(_step, self.bound(ADVANCE), self.empty_state, 0)
-
-    def step(self, state: State, word: int) -> tuple[float, State]:
-        if not 0 <= word < self.vocabulary_size:
-            raise ValueError(f"id {word} is outside the vocabulary of {self.vocabulary_size}")
-        return self.stepper(self.address, state, word)
 
     def distribution(self, state: State) -> np.ndarray:
         return self._candidates(state).probability

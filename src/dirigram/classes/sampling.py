@@ -18,7 +18,7 @@ from dirigram.classes.stepping import describe_word_after, listed_depth
 from dirigram.ids import EOS, UNK
 from dirigram.mixtures.gate import COMPONENTS, GateInputs, fill_shares
 from dirigram.runtime.jit import inlined, kernel
-from dirigram.tables.drawing import Sampler, _draw, _pick
+from dirigram.tables.drawing import Sampler, draw_word, pick_weighted
 from dirigram.tables.growing import Groups
 from dirigram.tables.predictor import State
 from dirigram.tables.search import advance, view
@@ -94,7 +94,7 @@ def _draw_component(lexicon: Lexicon, scratch: _Scratch, uniform: float) -> int:
     for component in range(COMPONENTS):
         total += max(scratch.shares[0, component] * scratch.inputs.mass[0, component], 0.0)
         scratch.sums[component] = total
-    return _pick(scratch.sums, 0, COMPONENTS, uniform)
+    return pick_weighted(scratch.sums, 0, COMPONENTS, uniform)
 
 
 @inlined
@@ -124,14 +124,18 @@ def _draw_word(
     depth = scratch.depths[table] if component > BIGRAM else min(component, scratch.depths[0])
     contexts = scratch.states[table, :depth]
     for _ in range(_PATIENCE):
-        drawn = _draw(view(lexicon.addresses[table]), samplers[table], contexts, scratch.sums, scratch.places, random)
+        drawn = draw_word(
+            view(lexicon.addresses[table]), samplers[table], contexts, scratch.sums, scratch.places, random
+        )
         if drawn < 0 or component == UNIGRAM:
             return drawn
         if component >= FIRST_CLASS:
             of_table = members[table - 1]
             first, stop = of_table.bounds[drawn], of_table.bounds[drawn + 1]
             if stop > first:  # a class may have no words
-                return np.int64(of_table.word[first + _pick(of_table.share, first, stop - first, random.random())])
+                return np.int64(
+                    of_table.word[first + pick_weighted(of_table.share, first, stop - first, random.random())]
+                )
         elif _falls_in_part(lexicon, scratch, component, drawn, random.random()):
             return drawn
     return -1

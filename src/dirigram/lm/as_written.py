@@ -18,7 +18,7 @@ from dirigram.tables.kenlm.table import KenlmTable
 from dirigram.tables.kenlm.words import find_hashed
 from dirigram.tables.predictor import State
 from dirigram.tables.table import ADVANCE, ORDER, SCORE, field, ngram_length, score_with
-from dirigram.text.encoding import _find_tokens
+from dirigram.text.encoding import find_tokens
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.word_table import MISSING, find_words
 
@@ -54,7 +54,7 @@ def _scored(finder: int, words: int, table: int, line: bytes, bos: bool, eos: bo
     data = array_at(np.int64(np.frombuffer(line, np.uint8).ctypes.data), size, np.uint8)
     room = size // 2 + 3
     places, ids = np.empty(2 * room + size, np.int64), np.empty(room, np.uint32)
-    count = _find_tokens(data, 0, size, places, places[room:], places[2 * room :])[0]
+    count = find_tokens(data, 0, size, places, places[room:], places[2 * room :])[0]
     _call_finder(finder, (words, data, places[:count], places[room:], ids[1:]))
     is_plain = True
     for i in range(1, count + 1):

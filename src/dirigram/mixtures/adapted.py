@@ -41,7 +41,7 @@ from dirigram.runtime.scratch import stack_memory
 from dirigram.tables.logarithms import LN10
 from dirigram.tables.predictor import Predictor, State
 from dirigram.tables.shortlist import FEW_PREDICTIONS, blank_ranking, rank, rank_words, ranked
-from dirigram.tables.table import _SIGNATURES, ABSENT, ADVANCE, FORMAT_FIELDS, advance_with
+from dirigram.tables.table import ABSENT, ADVANCE, FORMAT_FIELDS, SIGNATURES, advance_with
 
 _BEFORE_LAST, _LAST, _SURPRISE = -3, -2, -1  # places in a state
 _SHORTLIST = 3  # the trained model offers this many words for each that is asked for
@@ -108,7 +108,7 @@ class AdaptedPredictor(Predictor):
         """As `Table.bound`, for ADVANCE alone."""
         if not self._record[ADVANCE]:
             self.trained.bound(ADVANCE)
-            self._record[ADVANCE] = _SIGNATURES[ADVANCE].address_of(advance)
+            self._record[ADVANCE] = SIGNATURES[ADVANCE].address_of(advance)
         return self.address
 
     def _walk(self, state: State, ids: Any) -> tuple[np.ndarray, np.ndarray, State]:

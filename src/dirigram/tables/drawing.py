@@ -56,7 +56,7 @@ def _summed(table: View, sampler: Sampler, contexts: np.ndarray, k: int) -> int:
 
 
 @inlined
-def _pick(sums: np.ndarray, start: int, size: int, uniform: float) -> int:
+def pick_weighted(sums: np.ndarray, start: int, size: int, uniform: float) -> int:
     """Which of `size` items has the uniform number in its share of the running sums."""
     target, chosen = uniform * sums[start + size - 1], 0
     while size > 1:
@@ -67,7 +67,7 @@ def _pick(sums: np.ndarray, start: int, size: int, uniform: float) -> int:
 
 
 @inlined
-def _draw(
+def draw_word(
     table: View,
     sampler: Sampler,
     contexts: np.ndarray,
@@ -91,9 +91,9 @@ def _draw(
         weights[k] = math.exp(weights[k] - largest) + (weights[k - 1] if k else 0.0)
     if weights[depth] > 0:
         for _ in range(_PATIENCE):
-            k = _pick(weights, 0, depth + 1, random.random())
+            k = pick_weighted(weights, 0, depth + 1, random.random())
             first, size = _entries(table, contexts, k)
-            word: Any = np.int64(table.word[first + _pick(sampler.sums, places[k] + 1, size, random.random())])
+            word: Any = np.int64(table.word[first + pick_weighted(sampler.sums, places[k] + 1, size, random.random())])
             if word != BOS and not is_listed(table, contexts, k, word):
                 return word
     return -1
@@ -121,7 +121,7 @@ def draw_sentences(
         for k in range(depth):
             nodes[k] = start[k]
         for _ in range(limit):
-            word = _draw(table, sampler, nodes[:depth], weights, places, random)
+            word = draw_word(table, sampler, nodes[:depth], weights, places, random)
             if word < 0:
                 return -1
             if word == EOS:

@@ -9,7 +9,7 @@ from dirigram.runtime.jit import kernel, prefetch
 from dirigram.tables.links import find_children, no_node, parents_of_span, suffix_links
 from dirigram.tables.logarithms import linear, log10
 from dirigram.tables.marginals import marginals
-from dirigram.tables.merge import _child_keys
+from dirigram.tables.merge import child_keys
 from dirigram.tables.normalising import AHEAD, children, normalised, with_own_probabilities
 from dirigram.tables.rows import unpack
 from dirigram.tables.trie import Trie, TrieTable, frozen
@@ -136,7 +136,7 @@ class Proposer:
 
 def entry_keys(table: TrieTable, nodes: np.ndarray) -> np.ndarray:
     """The packed position and word of each entry of those contexts that the table lists."""
-    return _child_keys(table.trie, table.trie.word[: table.vocabulary_size], nodes)
+    return child_keys(table.trie, table.trie.word[: table.vocabulary_size], nodes)
 
 
 @kernel(_nrt=False)

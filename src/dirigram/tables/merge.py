@@ -137,7 +137,7 @@ def union(tries: Sequence[Trie], to_union: Sequence[np.ndarray], vocabulary_size
     def extend(contexts: list[np.ndarray], span: slice) -> list[np.ndarray]:
         """For a run of the union's nodes: their numbers of children, the children's words, and their old nodes."""
         contexts = [numbers[span] for numbers in contexts]
-        keys = np.concatenate([_child_keys(*part) for part in zip(tries, to_union, contexts, strict=True)])
+        keys = np.concatenate([child_keys(*part) for part in zip(tries, to_union, contexts, strict=True)])
         keys.sort()
         parents, words = unpack(np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]]))
         found = (
@@ -204,7 +204,7 @@ def _inverse(to_union: np.ndarray, union_size: int, absent: int) -> np.ndarray:
     return from_union
 
 
-def _child_keys(trie: Trie, to_union: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+def child_keys(trie: Trie, to_union: np.ndarray, contexts: np.ndarray) -> np.ndarray:
     """The packed position of the context and new id of the word, for each child of the contexts that are present."""
     positions, sizes = _family_sizes(trie, contexts)
     present, keys = contexts.take(positions).astype(np.int64), np.empty(sizes.sum(), np.uint64)

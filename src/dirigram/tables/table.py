@@ -23,12 +23,12 @@ ABSENT = -1  # in place of the node of an n-gram that the table lacks
 SCORE, TRACE, ADVANCE, ORDER, FORMAT_FIELDS = range(5)  # places in the record
 
 _IDS, _LENGTHS, _STATE = np.empty(0, np.uint32), np.empty(0, np.uint8), np.empty(0, np.int64)
-_SIGNATURES = (
+SIGNATURES = (
     Signature(None, 0, 0, _IDS, np.empty(0, np.float32), _LENGTHS),
     Signature(None, 0, _IDS, _LENGTHS, *np.empty((2, 0, 0), np.float32)),
     Signature((0.0, 0), 0, _STATE, 0, _STATE),
 )
-_call_score, _call_trace, _call_advance = (signature.caller() for signature in _SIGNATURES)
+_call_score, _call_trace, _call_advance = (signature.caller() for signature in SIGNATURES)
 _ROWS_AT_ONCE = 1 << 17
 
 
@@ -67,7 +67,24 @@ class Trace(NamedTuple):
     backoff: np.ndarray  # [k - 1, token]: of the k-gram that ends in the token, or 0; for each order but the top
 
 
-class Table(Predictor):
+class CompiledPredictor(Predictor):
+    """A predictor with a record at its `address`, through which kernels step it with `advance_with`."""
+
+    @abstractmethod
+    def bound(self, *places: int) -> int:
+        """The address, once the kernels at these places of the record are ready to be called through it."""
+
+    @cached_property
+    def stepper(self) -> Callable[[int, State, int], tuple[float, State]]:
+        return entry_point(_step, self.bound(ADVANCE), self.empty_state, 0)
+
+    def step(self, state: State, word: int) -> tuple[float, State]:
+        if not 0 <= word < self.vocabulary_size:
+            raise ValueError(f"id {word} is outside the vocabulary of {self.vocabulary_size}")
+        return self.stepper(self.address, state, word)
+
+
+class Table(CompiledPredictor):
     """A format gives its three kernels, with the arguments of the functions above, and the rest of its record."""
 
     kernels: ClassVar[tuple[Any, Any, Any]]  # to score, to trace and to advance
@@ -97,10 +114,9 @@ class Table(Predictor):
         return {}
 
     def bound(self, *places: int) -> int:
-        """The address, once the kernels at these places of the record are ready to be called through it."""
         for place in places:
             if not self._record[place]:
-                self._record[place] = _SIGNATURES[place].address_of(self.kernels[place])
+                self._record[place] = SIGNATURES[place].address_of(self.kernels[place])
         return self.address
 
     def _checked(self, ids: Any) -> np.ndarray:
@@ -132,15 +148,6 @@ class Table(Predictor):
             return self.score(rows[start : start + count].ravel(), width)[0][width - 1 :: width]
 
         return np.concatenate(list(parallel_map(last_scores, range(0, max(len(rows), 1), count))))
-
-    @cached_property
-    def stepper(self) -> Callable[[int, State, int], tuple[float, State]]:
-        return entry_point(_step, self.bound(ADVANCE), self.empty_state, 0)
-
-    def step(self, state: State, word: int) -> tuple[float, State]:
-        if not 0 <= word < self.vocabulary_size:
-            raise ValueError(f"id {word} is outside the vocabulary of {self.vocabulary_size}")
-        return self.stepper(self.address, state, word)
 
     def distribution(self, state: State) -> np.ndarray:
         self.step(state, BOS)  # which refuses a state from elsewhere

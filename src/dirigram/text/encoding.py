@@ -36,7 +36,7 @@ def _classify(data: np.ndarray, position: int, stop: int) -> tuple[np.uint64, np
 
 
 @inlined
-def _find_tokens(
+def find_tokens(
     data: np.ndarray, start: int, stop: int, starts: np.ndarray, ends: np.ndarray, line_ends: np.ndarray
 ) -> tuple[np.int64, np.int64]:
     """Note where the tokens and lines of ``data[start:stop]`` lie, and return how many there are of each.
@@ -96,7 +96,7 @@ def encode_from(
         stop = min(position + _WINDOW, size)
         while stop < size and not is_space(data[stop]):
             stop += 1
-        tokens, lines = _find_tokens(data, position, stop, token_starts, token_ends, line_ends)
+        tokens, lines = find_tokens(data, position, stop, token_starts, token_ends, line_ends)
         find_words(address, data, array_at(starts, tokens, np.int64), token_ends, ids)
         token_starts[tokens] = line_ends[lines] = stop
         token = np.uint64(0)
