@@ -9,7 +9,9 @@ import pytest
 
 from dirigram.errors import InputError
 from dirigram.text.compression import compression_of
-from dirigram.text.reading import read_lines, sentence_bytes, split_text, text_size
+from dirigram.text.files import read_lines
+from dirigram.text.reading import split_text, text_size
+from dirigram.text.sentences import sentence_bytes
 from dirigram.text.tokenizers import get_tokenizer
 
 WHITESPACE = get_tokenizer()

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dirigram.errors import InputError
-from dirigram.text.reading import drop_blank
+from dirigram.text.blocks import drop_blank
 from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary, VocabularyBuilder, scan
 
 pytestmark = pytest.mark.filterwarnings("ignore:<s> or </s>")

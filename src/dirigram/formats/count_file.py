@@ -13,9 +13,9 @@ from dirigram.ids import MAX_ORDER
 from dirigram.runtime.jit import kernel
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables.trie import Trie
+from dirigram.text.blocks import MAX_TOKEN_BYTES
 from dirigram.text.encoding import NEWLINE
 from dirigram.text.files import Chunk, FilePath, check_readable, clean_lines, locate, read_chunks, with_newlines
-from dirigram.text.reading import MAX_TOKEN_BYTES
 from dirigram.text.vocabulary import Vocabulary
 from dirigram.text.word_table import WordTable
 

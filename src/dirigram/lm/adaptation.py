@@ -21,7 +21,8 @@ from dirigram.lm.paths import Paths
 from dirigram.lm.searchable import Searchable
 from dirigram.mixtures.adapted import AdaptedPredictor
 from dirigram.runtime.threads import parallel_map
-from dirigram.text.reading import Block, Piece, Text, drop_blank, split_text
+from dirigram.text.blocks import Block, Piece, drop_blank
+from dirigram.text.reading import Text, split_text
 from dirigram.text.sentences import Sentence, document_bytes, token_string
 
 _PIECE_BYTES = 1 << 18

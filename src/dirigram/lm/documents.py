@@ -17,8 +17,9 @@ from dirigram.ids import BOS, EOS, UNK
 from dirigram.lm.distributing import model_map
 from dirigram.lm.evaluation import counted_sentences, sentence_sums
 from dirigram.lm.parts import Parts
+from dirigram.text.blocks import Batch, read_batch
 from dirigram.text.files import FilePath
-from dirigram.text.reading import Batch, Text, read_batch, text_parts
+from dirigram.text.reading import Text, text_parts
 from dirigram.text.records import DEFAULT_FIELD
 from dirigram.text.rows import Part, Rows, as_list
 from dirigram.text.sources import Reading

@@ -12,7 +12,7 @@ from dirigram.errors import InputError
 from dirigram.ids import UNK
 from dirigram.lm.checks import check_least_concentration
 from dirigram.smoothing.baselines import BASELINES, AddK, Baseline
-from dirigram.text.reading import Piece
+from dirigram.text.blocks import Piece
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary

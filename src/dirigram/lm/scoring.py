@@ -24,8 +24,9 @@ from dirigram.lm.evaluation import (
 from dirigram.lm.parts import Parts
 from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
+from dirigram.text.blocks import Piece
 from dirigram.text.files import FilePath
-from dirigram.text.reading import Piece, Text, split_text, text_size
+from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.sentences import Sentence, document_bytes, sentence_spans
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from dirigram.ids import BOS, EOS
 from dirigram.runtime.progress import progress
 from dirigram.shards.store import Store, Stored, load
 from dirigram.shards.workspace import Workspace
+from dirigram.text.blocks import Piece
 from dirigram.text.encoding import count_ids
-from dirigram.text.reading import Piece
 from dirigram.text.vocabulary import Vocabulary, VocabularyBuilder, scan
 
 

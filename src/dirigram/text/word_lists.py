@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from dirigram.errors import InputError
 from dirigram.ids import UNK
+from dirigram.text.blocks import MAX_TOKEN_BYTES
 from dirigram.text.files import FilePath, display_name, read_lines
-from dirigram.text.reading import MAX_TOKEN_BYTES
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import CAPITAL_UNK, Vocabulary
 

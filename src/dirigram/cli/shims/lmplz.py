@@ -22,8 +22,8 @@ from dirigram.runtime.limits import available_memory
 from dirigram.shards.corpus import Chunk, Corpus, read_corpus
 from dirigram.shards.workspace import Workspace, open_workspace
 from dirigram.smoothing.kneser_ney import FALLBACK, KneserNey, closed_form_discounts
+from dirigram.text.blocks import Block
 from dirigram.text.files import clean_lines, count_byte, read_chunks
-from dirigram.text.reading import Block
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
 

@@ -17,8 +17,8 @@ from dirigram.lm.loading import load_language_model
 from dirigram.lm.mixing import mix
 from dirigram.lm.model import LanguageModel
 from dirigram.lm.needs import plain
+from dirigram.text.blocks import drop_blank
 from dirigram.text.files import clean_lines, read_chunks
-from dirigram.text.reading import drop_blank
 from dirigram.text.vocabulary import as_written
 from dirigram.text.word_lists import read_word_list
 

@@ -18,8 +18,8 @@ from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables.assembly import Assembly, Attached, RepeatedNgram
 from dirigram.tables.trie import TrieTable
+from dirigram.text.blocks import MAX_TOKEN_BYTES
 from dirigram.text.files import read_chunks
-from dirigram.text.reading import MAX_TOKEN_BYTES
 from dirigram.text.vocabulary import CAPITAL_UNK, Vocabulary, VocabularyBuilder
 from dirigram.text.word_table import MISSING
 

@@ -19,8 +19,8 @@ from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map, thread_count
 from dirigram.tables.rows import rows_of
 from dirigram.tables.trie import Trie, TrieTable
+from dirigram.text.blocks import MAX_TOKEN_BYTES
 from dirigram.text.compression import compression_of
-from dirigram.text.reading import MAX_TOKEN_BYTES
 from dirigram.text.vocabulary import CAPITAL_UNK, Vocabulary
 
 _TASK_LINES = 1 << 15

@@ -13,7 +13,7 @@ from dirigram.formats.atomic import open_replaceable
 from dirigram.formats.container import refusing_damage
 from dirigram.ids import UNK
 from dirigram.tables.kenlm.table import KenlmTable
-from dirigram.text.reading import drop_blank
+from dirigram.text.blocks import drop_blank
 from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary, as_written, spell
 
 
