@@ -1,7 +1,7 @@
 """The options of `train`, checked before any text is read."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,6 +12,7 @@ from dirigram.errors import InputError
 from dirigram.ids import UNK
 from dirigram.lm.checks import check_least_concentration
 from dirigram.smoothing.baselines import BASELINES, AddK, Baseline
+from dirigram.smoothing.sampled.rule import PitmanYor
 from dirigram.text.blocks import Piece
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
@@ -19,21 +20,55 @@ from dirigram.text.vocabulary import Vocabulary
 from dirigram.text.word_lists import check_overlap, listed_vocabulary, read_word_list
 
 VocabularySpec = int | str | os.PathLike[str] | Iterable[str] | None
+PerOrder = tuple[float, ...] | None  # a hyperparameter for each order, unigrams first, unless it is to be learned
 VALIDATION_BYTES = 16 * 10**6  # many times what any fit uses
 
 
-def check_concentration(concentration: Any, order: int, smoothing: str) -> tuple[float, ...] | None:
-    if concentration is None:
+def _for_each_order(name: str, given: Any, order: int, accepts: Callable[[float], bool], wanted: str) -> PerOrder:
+    """A hyperparameter that is given once, or once for each order."""
+    if given is None:
+        return None
+    values = in_order(f"{name}s", given)
+    if len(values) not in (1, order):
+        raise InputError(f"give one {name}, or {order} (one for each order, unigrams first), not {len(values)}")
+    if not all(isinstance(value, Real) and accepts(float(value)) for value in values):
+        raise InputError(f"a {name} must be {wanted}, not {given!r:.80}")
+    return tuple(map(float, values * (order // len(values))))
+
+
+def check_concentration(concentration: Any, order: int, smoothing: str) -> PerOrder:
+    """Those of "dirichlet". `check_sampling` takes those of "pitman-yor"."""
+    if concentration is None or smoothing == PitmanYor.name:
         return None
     if smoothing != "dirichlet":
         raise InputError(f'a concentration is for smoothing="dirichlet" (--smoothing dirichlet), not {smoothing}')
-    values = in_order("concentrations", concentration)
-    if len(values) not in (1, order):
-        raise InputError(f"give one concentration, or {order} (one for each order, unigrams first), not {len(values)}")
-    if not all(isinstance(value, Real) and float(value) > 0 for value in values):
-        raise InputError(f"a concentration must be a positive number or infinity, not {concentration!r}")
-    check_least_concentration(values)
-    return tuple(map(float, values * (order // len(values))))
+    values = _for_each_order("concentration", concentration, order, lambda a: a > 0, "a positive number or infinity")
+    check_least_concentration(values or ())
+    return values
+
+
+def check_sampling(
+    smoothing: str, order: int, conflicts: Mapping[str, Any], concentration: Any, **options: Any
+) -> PitmanYor | None:
+    """The rule to sample, or None for another smoothing. `options` are `sweeps`, `seed` and `discount`, or None."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if smoothing != PitmanYor.name:
+        for name in given:
+            raise InputError(f'{name}= (--{name}) is for smoothing="pitman-yor", and {smoothing} samples nothing')
+        return None
+    for name, is_used in conflicts.items():
+        if is_used:
+            raise InputError(f'smoothing="pitman-yor" cannot be combined with {name}; use the default, "learned"')
+    return PitmanYor(
+        whole_number("the number of sweeps", given.get("sweeps", PitmanYor.sweeps), 1),
+        whole_number("the seed", given.get("seed", PitmanYor.seed)),
+        _for_each_order(
+            "discount", options["discount"], order, lambda d: 0 <= d < 1, "a number at least 0 and below 1"
+        ),
+        _for_each_order(
+            "concentration", concentration, order, lambda a: 1e-30 <= a < 1e30, "a number from 1e-30 to 1e30"
+        ),
+    )
 
 
 def check_baseline(smoothing: str, k: Any, eos: Any, unk: Any) -> Baseline | None:

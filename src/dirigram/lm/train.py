@@ -22,17 +22,16 @@ from dirigram.lm.options import (
     check_baseline,
     check_concentration,
     check_cutoffs,
+    check_sampling,
     check_vocabulary,
     read_validation,
 )
-from dirigram.lm.sampled_options import check_sampling
 from dirigram.runtime.kernel_cache import compiling_ahead
 from dirigram.shards.corpus import read_corpus
 from dirigram.shards.workspace import open_workspace
 from dirigram.smoothing.choosing import LEARNED
 from dirigram.smoothing.learned.warming import warm_up
 from dirigram.smoothing.names import DEFAULT_SMOOTHING, SMOOTHINGS
-from dirigram.smoothing.sampled.rule import PitmanYor
 from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.tokenizers import TokenizerSpec, get_tokenizer
 
@@ -139,7 +138,7 @@ def train(
     source, validation, vocabulary, lexicon, tokenizer = protected(
         output, source, validation, vocabulary, lexicon, tokenizer
     )
-    concentrations = None if smoothing == PitmanYor.name else check_concentration(concentration, order, smoothing)
+    concentrations = check_concentration(concentration, order, smoothing)
     thresholds = check_cutoffs(cutoffs, order)
     splitter = get_tokenizer(tokenizer, lowercase, split_sentences)
     frequencies = measure = background = None
