@@ -49,7 +49,7 @@ class Context(NamedTuple):
     predicted: float  # 0 before BOS, which has no mass, so that the gate skips it
 
 
-class Lexicon(NamedTuple):
+class MixtureView(NamedTuple):
     """A mixture, as kernels see it."""
 
     classes: np.ndarray  # [class table, word]
@@ -62,17 +62,17 @@ class Lexicon(NamedTuple):
     open_vocabulary: bool
 
 
-def record_fields(lexicon: Lexicon) -> list[int]:
-    """What `lexicon_at` reads. The caller keeps the arrays alive."""
-    sizes = [len(lexicon.emission), len(lexicon.addresses), len(lexicon.gate)]
-    return [*sizes, lexicon.interpolated, lexicon.open_vocabulary, *(array.ctypes.data for array in lexicon[:-2])]
+def record_fields(mixture: MixtureView) -> list[int]:
+    """What `mixture_at` reads. The caller keeps the arrays alive."""
+    sizes = [len(mixture.emission), len(mixture.addresses), len(mixture.gate)]
+    return [*sizes, mixture.interpolated, mixture.open_vocabulary, *(array.ctypes.data for array in mixture[:-2])]
 
 
 @inlined
-def lexicon_at(address: int) -> Lexicon:
+def mixture_at(address: int) -> MixtureView:
     record = array_at(address + 8 * FORMAT_FIELDS, 11, np.int64)
     words, tables, rows = record[0], record[1], record[2]
-    return Lexicon(
+    return MixtureView(
         matrix_at(record[5], tables - 1, words, np.uint32),
         matrix_at(record[6], words, tables, np.float64),
         matrix_at(record[7], rows, COMPONENTS, np.float64),
@@ -90,15 +90,15 @@ def read_tokens(address: int, ids: np.ndarray, first: int, inputs: GateInputs, t
 
     Each class table reads all the ids at once, so that its top stays cached. The rest stays in the cache by pieces.
     """
-    lexicon = lexicon_at(address)
-    tables, context_size = len(lexicon.addresses), lexicon.context_sizes[0]
+    mixture = mixture_at(address)
+    tables, context_size = len(mixture.addresses), mixture.context_sizes[0]
     class_ids = np.empty(len(ids), np.uint32)
     scores, lengths = np.empty((tables - 1, len(ids)), np.float32), np.empty((tables - 1, len(ids)), np.uint8)
     for index in range(tables - 1):
         for token in range(len(ids)):
-            class_ids[token] = lexicon.classes[index, ids[token]]
-        order = lexicon.context_sizes[1 + index] + 1
-        score_with(lexicon.addresses[1 + index], order, class_ids, scores[index], lengths[index])
+            class_ids[token] = mixture.classes[index, ids[token]]
+        order = mixture.context_sizes[1 + index] + 1
+        score_with(mixture.addresses[1 + index], order, class_ids, scores[index], lengths[index])
 
     while first < len(ids):
         start, stop = max(first - context_size - 1, 0), min(first + len(inputs.rows), len(ids))
@@ -106,7 +106,7 @@ def read_tokens(address: int, ids: np.ndarray, first: int, inputs: GateInputs, t
         listed, backoffs = np.empty((3, size), np.float32), np.empty((context_size, size), np.float32)
         logs = np.empty((_CLASS_VALUES + tables - 1, size), np.float32)
         found = _Found(ids[start:stop], np.empty((tables, size), np.uint8), logs, np.empty(logs.shape, np.float32))
-        trace_with(lexicon.addresses[0], found.words, found.lengths[0], listed, backoffs)
+        trace_with(mixture.addresses[0], found.words, found.lengths[0], listed, backoffs)
         _gather(found.lengths[0], listed, backoffs, logs)
         for index in range(tables - 1):
             _copy(scores[index, start:stop], logs[_CLASS_VALUES + index])
@@ -114,11 +114,11 @@ def read_tokens(address: int, ids: np.ndarray, first: int, inputs: GateInputs, t
         for value in range(len(logs)):
             for token in range(size):
                 found.values[value, token] = rough_power(logs[value, token])
-        _describe(lexicon, found, first - start, size, inputs)
-        mix(lexicon.gate, inputs, 0.0, tokens.probability[first:stop])
+        _describe(mixture, found, first - start, size, inputs)
+        mix(mixture.gate, inputs, 0.0, tokens.probability[first:stop])
         _copy(found.lengths[0, first - start :], tokens.length[first:stop])
         if len(tokens.word):
-            _note_classes(lexicon, found, first - start, start, tokens)
+            _note_classes(mixture, found, first - start, start, tokens)
         first = stop
 
 
@@ -160,49 +160,49 @@ def _gather(length: np.ndarray, listed: np.ndarray, backoffs: np.ndarray, logs: 
 
 
 @inlined
-def describe_context(lexicon: Lexicon, context: Context, inputs: GateInputs, row: int) -> None:
+def describe_context(mixture: MixtureView, context: Context, inputs: GateInputs, row: int) -> None:
     """Fill a row of the masses and of the gate's features."""
     _, mass, rows = inputs
-    to_bigrams = context.predicted * lexicon.interpolated * context.weights[1] * context.weights[2]
+    to_bigrams = context.predicted * mixture.interpolated * context.weights[1] * context.weights[2]
     to_unigrams = to_bigrams * context.weights[0]
     mass[row, UNIGRAM], mass[row, BIGRAM] = to_unigrams, to_bigrams - to_unigrams
-    mass[row, LONGER], mass[row, UNKNOWN] = context.predicted - to_bigrams, context.predicted * lexicon.open_vocabulary
-    for index in range(len(lexicon.classes)):
+    mass[row, LONGER], mass[row, UNKNOWN] = context.predicted - to_bigrams, context.predicted * mixture.open_vocabulary
+    for index in range(len(mixture.classes)):
         mass[row, FIRST_CLASS + index] = context.predicted
 
-    sizes = lexicon.context_sizes
+    sizes = mixture.context_sizes
     depth = min(context.depths[0], sizes[0])
     for order in range(3):
         rows[row, order] = order * BUCKETS + (depth > order) * max(bucket(1 - 10 * context.backoffs[order]), 1)
     coarse, fine = min(context.depths[1], sizes[1], 7), min(context.depths[2], sizes[-1], 3)
     rows[row, 3] = _MATCH_ROWS + (depth > 0) * (4 * coarse + fine)
-    rows[row, 4] = CLASS_ROWS + (lexicon.classes[0, context.last_word] if depth else EOS)
+    rows[row, 4] = CLASS_ROWS + (mixture.classes[0, context.last_word] if depth else EOS)
 
 
 @inlined
 def describe_word(
-    lexicon: Lexicon, word: int, length: int, as_bigram: float, as_whole: float, inputs: GateInputs, row: int
+    mixture: MixtureView, word: int, length: int, as_bigram: float, as_whole: float, inputs: GateInputs, row: int
 ) -> None:
     """Split a word's probability among the word table's parts, in a row whose context is described.
 
     `length` is that of its longest listed n-gram, and `as_bigram` its probability after the last word alone.
     """
     measure, mass, _ = inputs
-    unigram = mass[row, UNIGRAM] * lexicon.emission[word, -1]
+    unigram = mass[row, UNIGRAM] * mixture.emission[word, -1]
     bigram = select(length >= 2, (mass[row, UNIGRAM] + mass[row, BIGRAM]) * as_bigram, unigram)
-    whole = select((length >= 3) | (not lexicon.interpolated), mass[row, FIRST_CLASS] * as_whole, bigram)
+    whole = select((length >= 3) | (not mixture.interpolated), mass[row, FIRST_CLASS] * as_whole, bigram)
     measure[row, UNIGRAM], measure[row, BIGRAM] = unigram, max(bigram - unigram, 0.0)
     measure[row, LONGER], measure[row, UNKNOWN] = max(whole - bigram, 0.0), mass[row, UNKNOWN] * (word == UNK)
 
 
 @kernel(no_cpython_wrapper=True, _nrt=False)
-def _describe(lexicon: Lexicon, found: _Found, first: int, stop: int, inputs: GateInputs) -> None:
+def _describe(mixture: MixtureView, found: _Found, first: int, stop: int, inputs: GateInputs) -> None:
     """Fill `inputs` for the tokens from `first` to `stop`."""
     words, lengths, logs, values = found
     row: Any  # unsigned, which spares Numba's check for negative indices
     for row in range(np.uint64(stop - first)):
         token = np.uint64(first) + row
-        prefetch(lexicon.emission, np.int64(words[min(token + _AHEAD, np.uint64(len(words) - 1))]) * len(lengths))
+        prefetch(mixture.emission, np.int64(words[min(token + _AHEAD, np.uint64(len(words) - 1))]) * len(lengths))
         word, previous = words[token], token - np.uint64(token > 0)
         context = Context(
             (logs[0, token], logs[1, token], logs[2, token]),
@@ -211,19 +211,19 @@ def _describe(lexicon: Lexicon, found: _Found, first: int, stop: int, inputs: Ga
             words[previous],
             np.float64(word != BOS),
         )
-        describe_context(lexicon, context, inputs, row)
+        describe_context(mixture, context, inputs, row)
         as_bigram, as_whole = values[_BIGRAM_VALUE, token], values[_WHOLE_VALUE, token]
-        describe_word(lexicon, word, lengths[0, token], as_bigram, as_whole, inputs, row)
+        describe_word(mixture, word, lengths[0, token], as_bigram, as_whole, inputs, row)
         for index in range(len(lengths) - 1):
-            by_class = values[_CLASS_VALUES + index, token] * lexicon.emission[word, index]
+            by_class = values[_CLASS_VALUES + index, token] * mixture.emission[word, index]
             inputs.measure[row, FIRST_CLASS + index] = context.predicted * by_class
 
 
 @inlined
-def _note_classes(lexicon: Lexicon, found: _Found, first: int, start: int, tokens: Tokens) -> None:
+def _note_classes(mixture: MixtureView, found: _Found, first: int, start: int, tokens: Tokens) -> None:
     """For those of `found` from `first` on. It starts at `start` in `tokens`."""
     for place in range(first, len(found.words)):
         token, word = start + place, found.words[place]
-        tokens.word[token], tokens.word_class[token] = word, lexicon.classes[0, word]
+        tokens.word[token], tokens.word_class[token] = word, mixture.classes[0, word]
         tokens.class_probability[token] = found.values[_CLASS_VALUES, place]
-        tokens.emission[token] = lexicon.emission[word, 0]
+        tokens.emission[token] = mixture.emission[word, 0]

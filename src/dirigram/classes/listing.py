@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.classes.components import FIRST_CLASS, UNKNOWN, Lexicon, context_of, describe_context, describe_word
+from dirigram.classes.components import FIRST_CLASS, UNKNOWN, MixtureView, context_of, describe_context, describe_word
 from dirigram.classes.mixture import ClassMixture
 from dirigram.ids import BOS, EOS, UNK
 from dirigram.mixtures.gate import COMPONENTS, GateInputs, fill_shares, mixed
@@ -61,18 +61,18 @@ class Lister:
     """Holds what does not depend on the threshold."""
 
     def __init__(self, mixture: ClassMixture) -> None:
-        self._lexicon = lexicon = mixture.lexicon
+        self._view = view = mixture.view
 
         def prepare(index: int) -> tuple[TrieTable, np.ndarray, Proposer]:
             table, frequencies = towards_marginals(mixture.class_tables[index].listed("distilling"), _MARGINAL_WEIGHT)
-            classes, emission = lexicon.classes[index], lexicon.emission[:, index]
+            classes, emission = view.classes[index], view.emission[:, index]
             proposer = Proposer(table, Groups.of(classes, emission, table.vocabulary_size))
             return table, frequencies[classes] * emission, proposer
 
-        tables, frequencies, self._proposers = zip(*parallel_map(prepare, range(len(lexicon.classes))), strict=True)
+        tables, frequencies, self._proposers = zip(*parallel_map(prepare, range(len(view.classes))), strict=True)
         self._tables: list[TrieTable] = [mixture.table.listed("distilling"), *tables]
         self._frequencies = frequencies[-1].astype(np.float32)
-        self._ids = [np.arange(mixture.vocabulary_size, dtype=np.uint32), *lexicon.classes]
+        self._ids = [np.arange(mixture.vocabulary_size, dtype=np.uint32), *view.classes]
         self._order = mixture.order
 
     def table(self, threshold: float, longest_new: int) -> TrieTable:
@@ -95,13 +95,13 @@ class Lister:
         return normalised(trie, np.concatenate(logp), joined_links(trie, suffixes))
 
     def _unigrams(self) -> _Level:
-        lexicon, words = self._lexicon, self._ids[0]
+        view, words = self._view, self._ids[0]
         matches = [Matches.of_unigrams(table, ids) for table, ids in zip(self._tables, self._ids, strict=True)]
-        weight, probability = self._frequencies.copy(), lexicon.emission[:, -1].astype(np.float32)
+        weight, probability = self._frequencies.copy(), view.emission[:, -1].astype(np.float32)
         weight[BOS], weight[EOS] = weight[EOS], 0
         backoffs, depths = np.zeros((len(words), 3), np.float32), np.zeros((len(words), len(matches)), np.uint8)
         level = _Level(words, probability, words, weight, matches[0].logp, backoffs, depths, matches)
-        if lexicon.open_vocabulary:  # the word table's <unk> is far rarer than the mixture's
+        if view.open_vocabulary:  # the word table's <unk> is far rarer than the mixture's
             probability[UNK] += self._contexts(level, slice(1), 0)[1][0, UNKNOWN]
             weight[UNK] = probability[UNK]
         return self._as_contexts(level, 1)
@@ -121,7 +121,7 @@ class Lister:
         if 0 < order < _USUAL_DEPTH:
             depths[:, 1:] += (depths[:, 1:] == order) * np.uint8(_USUAL_DEPTH - order)
         inputs, shares = GateInputs.blank(len(words)), np.empty((len(words), COMPONENTS))
-        _describe_contexts(self._lexicon, words, level.backoffs[span], depths, inputs, shares)
+        _describe_contexts(self._view, words, level.backoffs[span], depths, inputs, shares)
         return inputs, shares
 
     def _candidates(self, level: _Level, span: slice, scaled: np.ndarray) -> np.ndarray:
@@ -129,7 +129,7 @@ class Lister:
         found = [entry_keys(self._tables[0], level.matches[0].node[span])]
         for index, proposer in enumerate(self._proposers):
             found.append(proposer.keys(level.matches[1 + index].node[span], scaled[:, FIRST_CLASS + index].copy()))
-        if self._lexicon.open_vocabulary:
+        if self._view.open_vocabulary:
             found.append(pack(np.flatnonzero(scaled[:, UNKNOWN] >= 1), np.array(UNK, np.uint32)))
         keys = np.concatenate(found)
         keys.sort()
@@ -148,7 +148,7 @@ class Lister:
         as_bigram = level.as_bigram.take(entries.suffix) if order > 1 else matches[0].logp
         values = np.exp(np.stack([as_bigram, *(each.logp for each in matches)]) * np.float32(LN10))
         probability = np.empty(len(entries.word), np.float32)
-        _mix_entries(self._lexicon, inputs, shares, entries.parent, entries.word, values, probability)
+        _mix_entries(self._view, inputs, shares, entries.parent, entries.word, values, probability)
         gains = _gains(weight, entries.parent, probability, level.probability.take(entries.suffix))
         seen = matches[0].listed(self._tables[0])
         kept = np.flatnonzero((gains > threshold) | seen)
@@ -192,7 +192,7 @@ def _gains(weight: np.ndarray, parents: np.ndarray, probability: np.ndarray, sho
 
 @kernel(_nrt=False)
 def _describe_contexts(
-    lexicon: Lexicon,
+    view: MixtureView,
     words: np.ndarray,
     backoffs: np.ndarray,
     depths: np.ndarray,
@@ -200,13 +200,13 @@ def _describe_contexts(
     shares: np.ndarray,
 ) -> None:
     for row in range(len(words)):
-        describe_context(lexicon, context_of(backoffs[row], depths[row], words[row]), inputs, row)
-        fill_shares(lexicon.gate, inputs, row, shares)
+        describe_context(view, context_of(backoffs[row], depths[row], words[row]), inputs, row)
+        fill_shares(view.gate, inputs, row, shares)
 
 
 @kernel(_nrt=False)
 def _mix_entries(
-    lexicon: Lexicon,
+    view: MixtureView,
     inputs: GateInputs,
     shares: np.ndarray,
     parents: np.ndarray,
@@ -220,8 +220,8 @@ def _mix_entries(
     """
     for entry in range(len(words)):
         row, word = parents[entry], words[entry]
-        describe_word(lexicon, word, 3, values[0, entry], values[1, entry], inputs, row)
+        describe_word(view, word, 3, values[0, entry], values[1, entry], inputs, row)
         total = mixed(shares, inputs, row)
-        for index in range(len(lexicon.classes)):
-            total += shares[row, FIRST_CLASS + index] * values[2 + index, entry] * lexicon.emission[word, index]
+        for index in range(len(view.classes)):
+            total += shares[row, FIRST_CLASS + index] * values[2 + index, entry] * view.emission[word, index]
         probability[entry] = total

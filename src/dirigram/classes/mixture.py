@@ -13,7 +13,7 @@ from dirigram.classes.components import (
     MAX_CLASS_TABLES,
     UNIGRAM,
     UNKNOWN,
-    Lexicon,
+    MixtureView,
     read_tokens,
     record_fields,
 )
@@ -88,17 +88,17 @@ class ClassMixture(CompiledPredictor):
         bounds = np.cumsum([0, *(len(each.empty_state) for each in (*tables, table))], dtype=np.int64)
         addresses, context_sizes = np.array([(each.address, each.order - 1) for each in tables], np.int64).T.copy()
         arrays = self.classes, emission, gate, addresses, context_sizes, bounds
-        self.lexicon = Lexicon(*arrays, self.interpolated, self.open_vocabulary)
-        self._record = np.array([0, 0, 0, self.order, *record_fields(self.lexicon)], np.int64)
+        self.view = MixtureView(*arrays, self.interpolated, self.open_vocabulary)
+        self._record = np.array([0, 0, 0, self.order, *record_fields(self.view)], np.int64)
         self.address, self.empty_state = self._record.ctypes.data, (ABSENT,) * int(bounds[-1])
 
     @property
     def gate(self) -> np.ndarray:
-        return self.lexicon.gate.copy()
+        return self.view.gate.copy()
 
     @gate.setter
     def gate(self, gate: np.ndarray) -> None:
-        self.lexicon.gate[:] = gate
+        self.view.gate[:] = gate
 
     def bound(self, *places: int) -> int:
         """ADVANCE for `advance_with`, or SCORE for `read_tokens`. Loading compiles nothing."""
@@ -129,7 +129,7 @@ class ClassMixture(CompiledPredictor):
             yield from super().sample(state, count, random, temperature, limit)
             return
         self.step(state, BOS)  # which refuses a state from elsewhere
-        drawer = self.__dict__.pop("_drawer", None) or Drawer(self.lexicon, tables)  # for one thread at a time
+        drawer = self.__dict__.pop("_drawer", None) or Drawer(self.view, tables)  # for one thread at a time
         for sentences, drawn in drawer.sentences(self._unpacked(state), count, random, limit):
             count -= drawn
             yield sentences
@@ -161,14 +161,14 @@ class ClassMixture(CompiledPredictor):
 
     def _unpacked(self, state: State) -> list[State]:
         """The state of each table, the word table's first."""
-        _, *states, last = (state[start:stop] for start, stop in pairwise(self.lexicon.state_bounds))
+        _, *states, last = (state[start:stop] for start, stop in pairwise(self.view.state_bounds))
         return [last, *states]
 
     def _candidates(self, state: State) -> Candidates:
         self.step(state, BOS)  # which refuses a state from elsewhere
         inputs = GateInputs.blank(1)
         describe_state(self.address, np.array(state, np.int64), inputs)
-        share, mass = shares(self.lexicon.gate, inputs), inputs.mass[-1]
+        share, mass = shares(self.view.gate, inputs), inputs.mass[-1]
         whole, *states = self._unpacked(state)
 
         bigram = self.table.distribution(whole[:1] + self.table.empty_state[1:])
@@ -176,22 +176,22 @@ class ClassMixture(CompiledPredictor):
         by_class = np.zeros((len(self.class_tables), max(table.vocabulary_size for table in self.class_tables)))
         for row, table, part in zip(by_class, self.class_tables, states, strict=True):
             row[: table.vocabulary_size] = table.distribution(part)
-        _mix_distributions(self.lexicon, share, mass, bigram, by_class, probability)
+        _mix_distributions(self.view, share, mass, bigram, by_class, probability)
         probability[UNK] += share[UNKNOWN] * mass[UNKNOWN]
-        return Candidates(probability, self.classes[0], by_class[0, : self.class_count], self.lexicon.emission[:, 0])
+        return Candidates(probability, self.classes[0], by_class[0, : self.class_count], self.view.emission[:, 0])
 
 
 @kernel(_nrt=False)
 def _mix_distributions(
-    lexicon: Lexicon, share: np.ndarray, mass: np.ndarray, bigrams: np.ndarray, by_class: np.ndarray, out: np.ndarray
+    view: MixtureView, share: np.ndarray, mass: np.ndarray, bigrams: np.ndarray, by_class: np.ndarray, out: np.ndarray
 ) -> None:
     """`out` starts as the word table's distribution, which holds the bigrams' part, which holds the unigrams'."""
     for word in range(len(out)):
-        unigram = mass[UNIGRAM] * lexicon.emission[word, -1]
+        unigram = mass[UNIGRAM] * view.emission[word, -1]
         bigram = (mass[UNIGRAM] + mass[BIGRAM]) * bigrams[word]
         total = share[UNIGRAM] * unigram + share[BIGRAM] * max(bigram - unigram, 0.0)
         total += share[LONGER] * max(out[word] - bigram, 0.0)
         for index in range(len(by_class)):
-            class_probability = by_class[index, lexicon.classes[index, word]]
-            total += share[FIRST_CLASS + index] * class_probability * lexicon.emission[word, index]
+            class_probability = by_class[index, view.classes[index, word]]
+            total += share[FIRST_CLASS + index] * class_probability * view.emission[word, index]
         out[word] = total

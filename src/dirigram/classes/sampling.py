@@ -10,7 +10,7 @@ from dirigram.classes.components import (
     FIRST_CLASS,
     UNIGRAM,
     UNKNOWN,
-    Lexicon,
+    MixtureView,
     context_of,
     describe_context,
 )
@@ -42,12 +42,12 @@ class _Scratch(NamedTuple):
 class Drawer:
     """The running sums of a mixture whose tables are tries. They grow as contexts are visited."""
 
-    def __init__(self, lexicon: Lexicon, tables: Sequence[Table]) -> None:
-        self._lexicon = lexicon
+    def __init__(self, mixture: MixtureView, tables: Sequence[Table]) -> None:
+        self._mixture = mixture
         self._samplers = tuple(Sampler.of(1.0, sum(table.sizes), table.order) for table in tables)
         self._members = tuple(
             _with_running_sums(Groups.of(classes, emission, table.vocabulary_size))
-            for classes, emission, table in zip(lexicon.classes, lexicon.emission.T, tables[1:], strict=False)
+            for classes, emission, table in zip(mixture.classes, mixture.emission.T, tables[1:], strict=False)
         )
 
     def sentences(
@@ -69,7 +69,7 @@ class Drawer:
         while count:
             size = min(max(1, _IDS_AT_ONCE // (limit + 1)), count)
             out = np.empty(size * (limit + 1), np.uint32)
-            used = _draw_sentences(self._lexicon, self._samplers, self._members, scratch, start, random, limit, out)
+            used = _draw_sentences(self._mixture, self._samplers, self._members, scratch, start, random, limit, out)
             if used < 0:
                 return
             count -= size
@@ -81,15 +81,15 @@ def _with_running_sums(members: Groups) -> Groups:
 
 
 @inlined
-def _draw_component(lexicon: Lexicon, scratch: _Scratch, uniform: float) -> int:
+def _draw_component(mixture: MixtureView, scratch: _Scratch, uniform: float) -> int:
     states, depths, backoffs = scratch.states, scratch.depths, scratch.backoffs
     for table in range(len(states)):
-        depths[table] = listed_depth(states[table], lexicon.context_sizes[table])
+        depths[table] = listed_depth(states[table], mixture.context_sizes[table])
     backoffs[0] = backoffs[1] = backoffs[2] = 0
     for order in range(depths[0]):
-        backoffs[min(order, 2)] += view(lexicon.addresses[0]).backoff[states[0, order]]
-    describe_context(lexicon, context_of(backoffs, depths, states[0, 0]), scratch.inputs, 0)
-    fill_shares(lexicon.gate, scratch.inputs, 0, scratch.shares)
+        backoffs[min(order, 2)] += view(mixture.addresses[0]).backoff[states[0, order]]
+    describe_context(mixture, context_of(backoffs, depths, states[0, 0]), scratch.inputs, 0)
+    fill_shares(mixture.gate, scratch.inputs, 0, scratch.shares)
     total = 0.0
     for component in range(COMPONENTS):
         total += max(scratch.shares[0, component] * scratch.inputs.mass[0, component], 0.0)
@@ -98,10 +98,10 @@ def _draw_component(lexicon: Lexicon, scratch: _Scratch, uniform: float) -> int:
 
 
 @inlined
-def _falls_in_part(lexicon: Lexicon, scratch: _Scratch, part: int, word: int, uniform: float) -> bool:
+def _falls_in_part(mixture: MixtureView, scratch: _Scratch, part: int, word: int, uniform: float) -> bool:
     """Whether a word that was drawn from a part of the word table and the shorter parts came from that part."""
-    whole = advance(lexicon.addresses[0], scratch.states[0], word, scratch.following)
-    describe_word_after(lexicon, scratch.states[0], word, whole, scratch.inputs)
+    whole = advance(mixture.addresses[0], scratch.states[0], word, scratch.following)
+    describe_word_after(mixture, scratch.states[0], word, whole, scratch.inputs)
     total = 0.0
     for shorter in range(part + 1):
         total += scratch.inputs.measure[0, shorter]
@@ -110,14 +110,14 @@ def _falls_in_part(lexicon: Lexicon, scratch: _Scratch, part: int, word: int, un
 
 @kernel(no_cpython_wrapper=True, _nrt=False)
 def _draw_word(
-    lexicon: Lexicon,
+    mixture: MixtureView,
     samplers: tuple[Sampler, ...],
     members: tuple[Groups, ...],
     scratch: _Scratch,
     random: np.random.Generator,
 ) -> Any:
     """A part of the word table is drawn from by rejection. That takes long only for a part that is seldom chosen."""
-    component = _draw_component(lexicon, scratch, random.random())
+    component = _draw_component(mixture, scratch, random.random())
     if component == UNKNOWN:
         return UNK
     table = max(component - UNKNOWN, 0)
@@ -125,7 +125,7 @@ def _draw_word(
     contexts = scratch.states[table, :depth]
     for _ in range(_PATIENCE):
         drawn = draw_word(
-            view(lexicon.addresses[table]), samplers[table], contexts, scratch.sums, scratch.places, random
+            view(mixture.addresses[table]), samplers[table], contexts, scratch.sums, scratch.places, random
         )
         if drawn < 0 or component == UNIGRAM:
             return drawn
@@ -136,14 +136,14 @@ def _draw_word(
                 return np.int64(
                     of_table.word[first + pick_weighted(of_table.share, first, stop - first, random.random())]
                 )
-        elif _falls_in_part(lexicon, scratch, component, drawn, random.random()):
+        elif _falls_in_part(mixture, scratch, component, drawn, random.random()):
             return drawn
     return -1
 
 
 @kernel(_nrt=False)
 def _draw_sentences(
-    lexicon: Lexicon,
+    mixture: MixtureView,
     samplers: tuple[Sampler, ...],
     members: tuple[Groups, ...],
     scratch: _Scratch,
@@ -159,7 +159,7 @@ def _draw_sentences(
             for order in range(start.shape[1]):
                 states[table, order] = start[table, order]
         for _ in range(limit):
-            word = _draw_word(lexicon, samplers, members, scratch, random)
+            word = _draw_word(mixture, samplers, members, scratch, random)
             if word < 0:
                 return -1
             if word == EOS:
@@ -167,9 +167,9 @@ def _draw_sentences(
             out[used] = word
             used += 1
             for table in range(len(states)):
-                token = np.int64(lexicon.classes[table - 1, word]) if table else word
-                advance(lexicon.addresses[table], states[table], token, following)
-                for order in range(lexicon.context_sizes[table]):
+                token = np.int64(mixture.classes[table - 1, word]) if table else word
+                advance(mixture.addresses[table], states[table], token, following)
+                for order in range(mixture.context_sizes[table]):
                     states[table, order] = following[order]
         out[used] = EOS
         used += 1

@@ -45,7 +45,7 @@ class Lexicon(NamedTuple):
     letter_share: float  # of `<unk>`, for each letter of any other word: all letters are equally likely
 
 
-class Speller(NamedTuple):
+class SpellerView(NamedTuple):
     """The spelling model of an open vocabulary, which then gives the shares of `<unk>`. Address 0 means none."""
 
     address: int
@@ -58,7 +58,7 @@ class Language(NamedTuple):
     unit: int
     spellings: Spellings
     lexicon: Lexicon
-    speller: Speller
+    speller: SpellerView
     pieces: Pieces  # the subwords of a model of PIECES, or the characters of the speller
 
 
@@ -133,14 +133,14 @@ def _lexicon(
     return Lexicon(trie, ids, lookahead, bool(words), unknown, listed_share, letter_share)
 
 
-def _speller(parts: Parts | None) -> tuple[Speller, Pieces]:
+def _speller(parts: Parts | None) -> tuple[SpellerView, Pieces]:
     """Only a spelling model can be stepped by a kernel. With any other base measure, letters are equally likely."""
     measure: Any = parts and parts.speller and parts.speller.measure
     if not (parts and parts.speller and hasattr(measure, "alphabet") and hasattr(measure, "log_nonempty")):
-        return Speller(0, np.empty(0, np.int64), 0.0, 0.0), new_pieces()
+        return SpellerView(0, np.empty(0, np.int64), 0.0, 0.0), new_pieces()
     table, alphabet = measure.table, measure.alphabet
     word_share = -measure.log_nonempty / LN10 - math.log10(parts.speller.new_mass or 1)
-    speller = Speller(table.bound(ADVANCE), np.array(table.state([BOS])), word_share, -math.log10(alphabet.others))
+    speller = SpellerView(table.bound(ADVANCE), np.array(table.state([BOS])), word_share, -math.log10(alphabet.others))
     return speller, new_pieces(list(map(chr, alphabet.points)), range(UNK + 1, alphabet.size))
 
 

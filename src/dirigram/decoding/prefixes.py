@@ -12,7 +12,7 @@ import numpy as np
 
 from dirigram.decoding.fit import LABELS, PIECES, WORDS
 from dirigram.decoding.hotwords import BETWEEN_WORDS, SPACE, Hotwords, follow
-from dirigram.decoding.language import Language, Lexicon, Speller, Spellings
+from dirigram.decoding.language import Language, Lexicon, SpellerView, Spellings
 from dirigram.decoding.pieces import ROOM, split, starts_character
 from dirigram.decoding.trie import LONGEST, ROOT, child
 from dirigram.ids import EOS, MAX_ORDER, UNK
@@ -92,7 +92,7 @@ def _last_word(spellings: Spellings, links: np.ndarray, prefix: Any, word: np.nd
 
 
 @inlined
-def _spelled_share(speller: Speller, ids: np.ndarray) -> float:
+def _spelled_share(speller: SpellerView, ids: np.ndarray) -> float:
     """As `Speller.share` of spelling/speller.py, for the ids of the characters and of the word's end."""
     width, share = len(speller.opening), speller.word_share
     state, spare = speller.opening, array_at(stack_address(_TWO_STATES), 2 * width, np.int64)

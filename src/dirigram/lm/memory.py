@@ -73,10 +73,8 @@ class Memory:
         model = self.model
         classes = WordClasses(word_classes(model, np.arange(len(model.words), dtype=np.uint32)))
         if model.classes:
-            lexicon, table = model.classes.mixture.lexicon, model.classes.mixture.class_tables[0]
-            classes = WordClasses(
-                classes.of_word, lexicon.emission[:, 0].copy(), table, slice(*lexicon.state_bounds[1:3])
-            )
+            view, table = model.classes.mixture.view, model.classes.mixture.class_tables[0]
+            classes = WordClasses(classes.of_word, view.emission[:, 0].copy(), table, slice(*view.state_bounds[1:3]))
         predictor = AdaptedPredictor(model.predictor, self.cache, classes)
         predictor.set_new_words(self.new_words.shares[: len(self.new_words.words)])
         return predictor
