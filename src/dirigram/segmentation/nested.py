@@ -17,6 +17,7 @@ import numpy as np
 
 from dirigram.ids import EOS
 from dirigram.processes.franchise import NONE, Franchise, kept, probability, shares
+from dirigram.runtime.bits import GOLDEN
 from dirigram.runtime.jit import inlined, kernel
 
 _FIXED: Any = np.arange(FIXED_NODES := 4)  # NumPy's integers, since Numba would compile helpers again for each literal
@@ -39,8 +40,8 @@ class Nested(NamedTuple):
 def _slot_of(slots: np.ndarray, prefix: int, symbol: int) -> np.uint64:
     """Where a node is, or would go."""
     mask = np.uint64(len(slots) - 1)
-    place = np.uint64((np.int64(prefix) << 32) + symbol) * np.uint64(0x9E3779B97F4A7C15)
-    place = (place ^ (place >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & mask
+    place = np.uint64((np.int64(prefix) << 32) + symbol) * GOLDEN
+    place = (place ^ (place >> np.uint64(32))) * GOLDEN >> np.uint64(32) & mask
     while slots[place].node and (slots[place].prefix != prefix or slots[place].symbol != symbol):
         place = (place + np.uint64(1)) & mask
     return place
