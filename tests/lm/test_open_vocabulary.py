@@ -130,7 +130,7 @@ def test_refusals(model, tmp_path):
         (lambda: dg.train("unread.txt", open_vocabulary=True, output=tmp_path / "m.arpa"), "ARPA cannot hold an open"),
         (lambda: dg.train("unread.txt", prior=process, output=tmp_path / "m.dgm"), "not a DirichletProcess"),
         (lambda: dg.train(["<unk>"], open_vocabulary=True), "it has none"),
-        (lambda: dg.mix([model, model]), "use lm.backoff"),
+        (lambda: dg.mix([model, model]), "use lm.closed"),
     ]:
         with pytest.raises(dg.InputError, match=message):
             mistake()

@@ -29,9 +29,9 @@ def test_a_job_works_or_names_the_part_of_the_model_that_it_takes(job, lm, tmp_p
 
 
 def test_a_model_without_counts_serves_as_the_prior_that_its_refusal_names(lm):
-    with pytest.raises(dg.InputError, match=r"prior= \(--prior\) set to lm\.backoff"):
+    with pytest.raises(dg.InputError, match=r"prior= \(--prior\) set to (lm\.closed|this model)") as refusal:
         lm.updated(["a zebra"])
-    assert "zebra" in dg.train(["a zebra"], 3, prior=lm.backoff)
+    assert "zebra" in dg.train(["a zebra"], 3, prior=lm if refusal.value.args[0].endswith("this model") else lm.closed)
 
 
 def test_every_model_has_a_back_off_part_and_a_closed_part(lm):

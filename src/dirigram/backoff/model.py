@@ -107,6 +107,7 @@ class Backoff:
             "vocabulary": len(self.words) - 1,
             "ngrams": self.table.sizes,
             "tokenizer": self.tokenizer.name,
+            **{name: True for name in ("lowercase", "split_sentences") if getattr(self.tokenizer, name)},
             "counts": "count" in self.counts,
             **self.table.info(),
             **({"weights": self.weights} if self.weights else {}),

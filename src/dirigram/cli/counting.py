@@ -9,6 +9,7 @@ from dirigram.cli import options
 from dirigram.cli.output import note
 from dirigram.errors import InputError
 from dirigram.formats.atomic import check_destination
+from dirigram.formats.endings import LANGUAGE_MODEL_ENDINGS
 from dirigram.formats.overwriting import check_not_input
 
 
@@ -29,7 +30,7 @@ def count(texts: Any, output: str, order: int | None, from_counts: bool, **setti
     from dirigram.lm.budgets import beside
     from dirigram.lm.counts import Counts
 
-    if output.lower().endswith(options.LANGUAGE_MODEL_ENDINGS):
+    if output.lower().endswith(LANGUAGE_MODEL_ENDINGS):
         raise InputError(f"-o names a count file, and {output!r} is the name of a model; for that use dirigram train")
     if texts[0].name.lower().endswith(".dgm"):
         raise InputError(f"{texts[0]} is a model; for the count of one n-gram, use dirigram occurrences MODEL NGRAM")

@@ -19,15 +19,17 @@ def _save(model: Any, output: str, **saving: Any) -> None:
 
 
 def _with_tokenizer(model: Any, name: str | None, lowercase: bool, split_sentences: bool) -> Any:
+    from dirigram.lm.checks import check_reachable
     from dirigram.lm.model import LanguageModel
     from dirigram.lm.needs import plain
     from dirigram.lm.parts import Parts
     from dirigram.text.tokenizers import get_tokenizer, verbatim_tokenizer
 
-    backoff = plain(model.parts, "--tokenizer")
+    backoff = plain(model.parts, "changing the tokenizer")
     has_curly = name == "words" and "’".encode() in backoff.words.blob.tobytes()  # those words must stay in reach
     spec = verbatim_tokenizer(name) if has_curly else name or backoff.tokenizer
-    return LanguageModel(Parts(replace(backoff, tokenizer=get_tokenizer(spec, lowercase, split_sentences))))
+    check_reachable(backoff.words, tokenizer := get_tokenizer(spec, lowercase, split_sentences), "the model")
+    return LanguageModel(Parts(replace(backoff, tokenizer=tokenizer)))
 
 
 @click.command()

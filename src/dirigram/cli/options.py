@@ -11,10 +11,8 @@ import click
 
 from dirigram.errors import InputError
 from dirigram.formats.atomic import Revision, check_destination, editing
-from dirigram.formats.endings import ARPA_ENDINGS, KENLM_ENDINGS
+from dirigram.formats.endings import LANGUAGE_MODEL_ENDINGS
 from dirigram.formats.overwriting import check_not_input, same_file
-
-LANGUAGE_MODEL_ENDINGS = (".dgm", ".arpa", *KENLM_ENDINGS, *ARPA_ENDINGS)
 
 _EDITED = ("model", "models", "prior")  # the parameters whose file -o may replace
 _READ = (

@@ -7,6 +7,7 @@ from dirigram.errors import InputError
 DGM, ARPA, KENLM = ".dgm", "ARPA", "a KenLM file"  # as messages name them
 ARPA_ENDINGS = tuple(kind + packed for packed in ("", ".gz", ".bz2", ".xz", ".zst") for kind in (".arpa", ".lm"))
 KENLM_ENDINGS = ".bin", ".binary", ".klm"
+LANGUAGE_MODEL_ENDINGS = (".dgm", ".arpa", *KENLM_ENDINGS, *ARPA_ENDINGS)
 
 
 def format_named(path: str | os.PathLike[str]) -> str:

@@ -70,7 +70,7 @@ class Adapter(Paths):
         self._learns_words = bool(new_words or model.speller)
         self.observe = self._memory.observe
         if saved is not None:
-            tree = user_files.read_user_model(saved, model.tokenizer.name)
+            tree = user_files.read_user_model(saved, model.tokenizer.description)
             with refusing_damage(saved):
                 self.__setstate__(tree)
 

@@ -7,6 +7,7 @@ from dirigram.backoff.model import Backoff
 from dirigram.errors import InputError
 from dirigram.ids import UNK
 from dirigram.text.tokenizers import Tokenizer
+from dirigram.text.vocabulary import Vocabulary
 
 _SAMPLED_WORDS = 1000
 _LEAST_FIT = 0.9
@@ -39,14 +40,30 @@ def common_tokenizer(models: Sequence[Backoff], asked: Tokenizer | None = None) 
         if other != chosen:
             second = f"another {other.name} model" if other.description == chosen.description else other.description
             raise InputError(f"the models split text differently: by {chosen.description} and by {second}")
-    for words in (model.words for model in unnamed if chosen != Tokenizer()):
-        sample = list(map(words.word, range(UNK + 1, len(words), len(words) // _SAMPLED_WORDS + 1)))
-        misfits = [word for word in sample if not chosen.can_give(word)]
-        if len(misfits) > (1 - _LEAST_FIT) * len(sample):
+    for model in unnamed:
+        if word := misfit(model.words, chosen):
             raise InputError(
-                f"the models split text differently: by {chosen.name}, and into words such as {misfits[0]!r:.60}"
+                f"the models split text differently: by {chosen.description}, and into words such as {word!r:.60}"
             )
     return chosen
+
+
+def misfit(words: Vocabulary, tokenizer: Tokenizer) -> str | None:
+    """One of the words that the tokenizer never gives, if they are too many for it to have split their text."""
+    if tokenizer == Tokenizer():
+        return None
+    sample = list(map(words.word, range(UNK + 1, len(words), len(words) // _SAMPLED_WORDS + 1)))
+    misfits = [word for word in sample if not tokenizer.can_give(word)]
+    return misfits[0] if len(misfits) > (1 - _LEAST_FIT) * len(sample) else None
+
+
+def check_reachable(words: Vocabulary, tokenizer: Tokenizer, source: str) -> None:
+    """Refuse to give n-grams a tokenizer under which no query would find them."""
+    if word := misfit(words, tokenizer):
+        raise InputError(
+            f"the tokenizer ({tokenizer.description}) never gives many words of {source}, such as {word!r:.60}. "
+            "Name the one that their text was split with, or train on the text itself"
+        )
 
 
 def check_client(client: Any) -> None:

@@ -13,8 +13,10 @@ from dirigram.counts.lists import CountList
 from dirigram.counts.rows import ShardedRows
 from dirigram.errors import InputError
 from dirigram.formats.count_file import read_counts, write_counts
+from dirigram.formats.endings import LANGUAGE_MODEL_ENDINGS
 from dirigram.ids import BOS, EOS, MAX_ORDER, UNK
 from dirigram.lm.budgets import Memory
+from dirigram.lm.checks import check_reachable, misfit
 from dirigram.shards.corpus import read_corpus
 from dirigram.shards.workspace import Workspace, open_workspace
 from dirigram.smoothing.kneser_ney import KneserNey
@@ -22,7 +24,7 @@ from dirigram.tables.links import find_node
 from dirigram.text.files import FilePath, display_name
 from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.sentences import Sentence, sentence_tokens
-from dirigram.text.tokenizers import Tokenizer, TokenizerSpec, get_tokenizer
+from dirigram.text.tokenizers import Tokenizer, TokenizerSpec, get_tokenizer, utf8
 from dirigram.text.vocabulary import CAPITAL_UNK, Vocabulary, VocabularyBuilder, united
 
 
@@ -136,6 +138,8 @@ class Counts:
         Args:
             path: It is compressed if it ends in `.gz`, `.bz2`, `.xz` or `.zst`. `-` is standard output.
         """
+        if os.fspath(path).lower().endswith(LANGUAGE_MODEL_ENDINGS):
+            raise InputError(f"{os.fspath(path)!r} is the name of a model; for that, use dirigram.train on the counts")
         with open_workspace(*self._budget) as workspace:
             workspace.make_room(len(self.words))
             write_counts(path, self.words, self._trie, self._count)
@@ -145,7 +149,9 @@ class Counts:
         workspace.make_room(len(self.words))
         return CountList(self._trie, self._count, self._is_complete, workspace)
 
-    def for_training(self, order: int, tokenizer: TokenizerSpec, client: Any) -> tuple[int, TokenizerSpec]:
+    def for_training(
+        self, order: int, tokenizer: TokenizerSpec, lowercase: bool, split_sentences: bool, client: Any
+    ) -> tuple[int, Tokenizer]:
         """The order and the tokenizer of a model of these counts."""
         if client is not None:
             raise InputError("counts are smoothed on one machine; use memory= (--memory) in place of a cluster")
@@ -153,15 +159,22 @@ class Counts:
             warnings.warn(
                 f"the longest n-grams in the counts have {self.order} words, so that is the order", stacklevel=3
             )
-        if tokenizer is not None and self.tokenizer not in (Tokenizer(), get_tokenizer(tokenizer)):
-            raise InputError(f"these counts were made with the tokenizer {self.tokenizer.name}, which the model keeps")
-        return min(order, self.order), self.tokenizer if tokenizer is None else tokenizer
+        asked = get_tokenizer(self.tokenizer if tokenizer is None else tokenizer, lowercase, split_sentences)
+        if self.tokenizer == Tokenizer():  # a file names none
+            check_reachable(self.words, asked, "the counts")
+        elif asked != self.tokenizer:
+            raise InputError(
+                f"these counts were made with the tokenizer {self.tokenizer.description}, which the model keeps; "
+                "leave out tokenizer=, lowercase= and split_sentences="
+            )
+        return min(order, self.order), asked
 
     def __repr__(self) -> str:
         return f"<dirigram counts of order {self.order} with {sum(self.sizes):,} n-grams>"
 
     def __getitem__(self, ngram: Sentence) -> int:
-        tokens = ngram.split() if isinstance(ngram, str) else list(sentence_tokens(ngram, self.tokenizer))
+        written = map(bytes.decode, utf8(ngram).split()) if isinstance(ngram, str) else ngram
+        tokens = sentence_tokens(written, self.tokenizer)
         if not 0 < len(tokens) <= self.order:
             raise InputError(f"these counts have n-grams of 1 to {self.order} words, and {ngram!r:.80} is not one")
         if not all(token in self.words.index for token in tokens):
@@ -180,13 +193,16 @@ class Counts:
 
 def _added(terms: Sequence[Counts]) -> Counts:
     named = [term.tokenizer for term in terms if term.tokenizer != Tokenizer()]  # a file names none
-    if any(tokenizer != named[0] for tokenizer in named):
-        raise InputError(f"the counts split text differently: by {' and by '.join(each.name for each in named)}")
+    chosen = named[0] if named else Tokenizer()
+    for term in terms:
+        if term.tokenizer != chosen and (term.tokenizer in named or misfit(term.words, chosen)):
+            ways = f"by {chosen.description} and by {term.tokenizer.description}"
+            raise InputError(f"the counts split text differently: {ways}")
     words, budget = united(term.words for term in terms), max((term._budget for term in terms), key=any)
     with open_workspace(*budget) as workspace:
         workspace.make_room(len(words))
         lists = [(term.listed(workspace), words.find(term.words)) for term in terms]
-        return Counts(words, (named or [Tokenizer()])[0], CountList.added(lists, len(words), workspace), budget)
+        return Counts(words, chosen, CountList.added(lists, len(words), workspace), budget)
 
 
 def _with_our_markers(words: Vocabulary, listed: CountList) -> tuple[Vocabulary, CountList]:

@@ -5,7 +5,6 @@ import warnings
 from dirigram.backoff.model import Backoff
 from dirigram.checks import whole_number
 from dirigram.errors import InputError
-from dirigram.lm.needs import plain
 from dirigram.lm.parts import Parts
 
 
@@ -32,8 +31,10 @@ def one_table(parts: Parts, purpose: str) -> Backoff:
 
     Every seen n-gram stays, since weights that are fitted later rely on them to tell which text the model has read.
     """
-    if not parts.classes or parts.speller:
-        return plain(parts, purpose)
+    if parts.speller:
+        raise InputError(f"{purpose} needs a closed vocabulary; use lm.closed, or `dirigram convert --backoff`")
+    if not parts.classes:
+        return parts.backoff
     from dirigram.classes.distilling import enlarged
 
     return Backoff(parts.words, parts.tokenizer, enlarged(parts.classes.mixture))

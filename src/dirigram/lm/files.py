@@ -126,8 +126,8 @@ def _export(parts: Parts, path: FilePath, style: Layout | None) -> None:
 
         write_kenlm(path, parts.words, parts.backoff.table, style or kenlm_style())
     if parts.tokenizer != Tokenizer():
-        message = f"{name} has no place for the tokenizer ({parts.tokenizer.name}), so {path} expects text in tokens"
-        warnings.warn(message, stacklevel=4)
+        lost = f"{name} has no place for the tokenizer ({parts.tokenizer.description})"
+        warnings.warn(f"{lost}, so {path} expects text in tokens", stacklevel=4)
 
 
 def _without_counts(tree: Any) -> Any:

@@ -176,13 +176,14 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
         with budgeted(memory, temp_dir, len(self.words), output):
             return LanguageModel(updated(self.parts, text, encoding, field, output, compact=compact))
 
-    def distilled(self, size: int | None = None) -> LanguageModel:
+    def distilled(self, size: int | str | None = None) -> LanguageModel:
         """A model without classes that comes as close as it can to this one, for ARPA and KenLM files.
 
         Its n-grams are chosen, unseen ones included, and their numbers fitted, from this model alone.
 
         Args:
             size: The most n-grams that it may have; by default as many as `backoff` has. More keep more of the gain.
+                Or the size of its compact file, such as "20MB".
 
         Returns:
             A back-off model. An open vocabulary stays open, and a model without classes is only pruned to `size`.
@@ -195,6 +196,8 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
         """
         if not self.parts.classes:
             return self if size is None else self.pruned(size=size)
+        if isinstance(size, str):  # pruning keeps classes that fit
+            return self.distilled().pruned(size=size)
         return self.pruned(size=sum(self.parts.backoff.table.sizes) if size is None else size)
 
     def pruned(

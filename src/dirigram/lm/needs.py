@@ -5,7 +5,7 @@ from dirigram.errors import InputError
 from dirigram.lm.parts import Parts
 
 _WITHOUT_COUNTS = (
-    "it comes from ARPA, mixing, pruning, a change of words, cut-offs, incomplete counts or "
+    "it comes from ARPA or KenLM, mixing, pruning, a change of words, cut-offs, incomplete counts or "
     "a language model as the prior, or was saved compact or without counts"
 )
 
@@ -38,13 +38,18 @@ def plain(parts: Parts, purpose: str) -> Backoff:
 
 def check_counts(parts: Parts, purpose: str, totals_suffice: bool = False) -> None:
     if not (parts.backoff.counts if totals_suffice else "count" in parts.backoff.counts):
-        raise InputError(f"{purpose} need the training counts, which this model lacks: {_WITHOUT_COUNTS}")
+        raise InputError(
+            f"{purpose} need the training counts, which this model lacks: {_WITHOUT_COUNTS}. "
+            "Ask a model that is trained on the text with the default options, and kept as .dgm"
+        )
 
 
 def check_updatable(parts: Parts) -> None:
     training = parts.backoff.training
     if training is None or "count" not in training.counts:
-        prior = "lm.backoff" if parts.classes or parts.speller else "this model"
+        prior = "lm.closed, or what `dirigram convert --backoff` writes" if parts.speller else "this model"
+        if parts.backoff.table.info().get("format", "").endswith("probing"):
+            prior = "the ARPA file that it was built from"
         raise InputError(
             f"this model cannot be updated, because it lacks the full counts of its text: {_WITHOUT_COUNTS}. "
             f"Train on the new text with prior= (--prior) set to {prior}"

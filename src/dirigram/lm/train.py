@@ -124,7 +124,7 @@ def train(
     from_counts = hasattr(type(text), "for_training")  # so that training on text need not import `Counts`
     order = whole_number("the order", (source.order if from_counts else 5) if order is None else order, 1, MAX_ORDER)
     if from_counts:
-        order, tokenizer = source.for_training(order, tokenizer, client)
+        order, tokenizer = source.for_training(order, tokenizer, lowercase, split_sentences, client)
     if smoothing not in SMOOTHINGS:
         raise InputError(f"unknown smoothing {smoothing!r}: choose {', '.join(SMOOTHINGS)}")
     if classes not in (True, False):

@@ -32,7 +32,7 @@ def memory_tree(memory: Memory, learns_words: bool) -> ModelTree:
     return {
         "kind": USER_MODEL,
         "new_words": learns_words,
-        "tokenizer": model.tokenizer.name,
+        "tokenizer": model.tokenizer.description,
         "model_words": new.first,
         "words": Vocabulary.from_words(spellings).to_tree(),
         "older": {} if base is memory.cache.empty else older | {"word": numbered(base.word)},

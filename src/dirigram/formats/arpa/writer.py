@@ -124,6 +124,6 @@ def _check_words(vocabulary: Vocabulary) -> None:
     if found := _SEPARATOR.search(vocabulary.blob.data):
         word = vocabulary.word(int(np.searchsorted(vocabulary.offsets, found.start(), side="right")) - 1)
         held = "a NUL" if found[0] == b"\0" else "white space"
-        raise InputError(f"the word {word[:80]!r} holds {held}, which ARPA cannot express; save as .dgm")
+        raise InputError(f"the word {word[:80]!r} holds {held}, which this format cannot express; save a model as .dgm")
     for word_id in np.flatnonzero(np.diff(vocabulary.offsets) > MAX_TOKEN_BYTES).tolist():
         raise InputError(f"the word {vocabulary.word(word_id)[:20]!r}... is over ARPA's 64 KiB; save as .dgm")
