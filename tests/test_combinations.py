@@ -47,6 +47,7 @@ KINDS = {
     "background": lambda _: trained(prior=trained(MORE)),
     "prose": lambda _: trained(PROSE, **AS_PROSE),
     "characters": lambda _: trained(tokenizer="chars", lowercase=True),
+    "morphs": lambda _: trained(tokenizer=dg.Segmenter.train(TEXT, "morph", sweeps=3, chains=1)),
     "order-1": lambda _: trained(order=1),
     "order-8": lambda _: trained(order=8),
     "counts": lambda _: trained(dg.Counts.from_text(PROSE, 3, **AS_PROSE), **AS_PROSE),
@@ -100,7 +101,7 @@ def predicting(lm, folder):
     assert sum(lm.explain(word, context)["probability"]) == pytest.approx(lm.prob(word, context), rel=1e-3)
     offers = lm.complete(first := TEXT[0].split()[0] + " ")
     assert len(offers) == 5
-    if lm.tokenizer.name != "chars":
+    if lm.tokenizer.name in ("whitespace", "words"):
         assert dict(offers) == pytest.approx({word: lm.prob(word, first) for word, _ in offers}, rel=1e-3)
 
 
@@ -223,6 +224,14 @@ def test_a_tokenizer_that_would_hide_the_words_is_refused(options, tmp_path, mon
     for command in ["train", "counts.txt", "--from-counts"], ["convert", "m.arpa"]:
         assert run([*command, *options, "-o", "m.dgm"]) == 1
         assert "never gives many words" in capsys.readouterr().err
+
+
+def test_a_kenlm_file_without_its_words_takes_a_tokenizer(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (lm := trained(tokenizer="chars")).save("m.arpa")
+    assert run(["run-as", "build_binary", "-v", "m.arpa", "m.bin"]) == 0
+    assert run(["convert", "m.bin", "--tokenizer", "chars", "-o", "m.dgm"]) == 0
+    assert_same_scores(dg.load("m.dgm"), lm)
 
 
 def test_counts_do_not_replace_a_model(tmp_path):

@@ -50,7 +50,7 @@ def common_tokenizer(models: Sequence[Backoff], asked: Tokenizer | None = None) 
 
 def misfit(words: Vocabulary, tokenizer: Tokenizer) -> str | None:
     """One of the words that the tokenizer never gives, if they are too many for it to have split their text."""
-    if tokenizer == Tokenizer():
+    if tokenizer == Tokenizer() or not words.has_strings:
         return None
     sample = list(map(words.word, range(UNK + 1, len(words), len(words) // _SAMPLED_WORDS + 1)))
     misfits = [word for word in sample if not tokenizer.can_give(word)]

@@ -38,6 +38,8 @@ class Vocabulary:
     a large vocabulary costs little to open. With `capital_unk`, ARPA files spell the unknown word ``<UNK>``.
     """
 
+    has_strings = True  # or else it can only look words up
+
     def __init__(self, blob: np.ndarray, offsets: np.ndarray, capital_unk: bool = False) -> None:
         self.capital_unk = capital_unk
         self.blob = np.ascontiguousarray(blob, np.uint8).view()

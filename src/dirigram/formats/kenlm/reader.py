@@ -79,6 +79,8 @@ def _respelled(words: Vocabulary, shadowed: np.ndarray) -> Vocabulary:
 class HashedWords(_Strings):
     """The vocabulary of a file without strings. It finds the id of any word, but cannot list them."""
 
+    has_strings = False
+
     def word(self, word_id: int) -> str:
         return SPECIAL_WORDS[word_id] if word_id <= UNK else super().word(word_id)
 
