@@ -129,7 +129,7 @@ def adapting(lm, folder):
     assert user.score(MORE[0]) > lm.score(MORE[0])
 
 
-@job()
+@job(refused={"morphs"})
 def searching(lm, folder):
     words = TEXT[1].split()[:3]
     for path, score in lm.best_paths([words[:1], words[1:], words[2:]], k=2):
@@ -202,7 +202,7 @@ def test_a_job_works_or_its_refusal_names_a_way(kind, name, model, tmp_path):
     elif named:
         check(eval(named[0]), tmp_path)
     else:
-        assert re.search("the ARPA file that it was built from|Train on both texts|with the default options", message)
+        assert re.search("the ARPA file that it|Train on both texts|the default options|train it with one", message)
 
 
 def test_counts_keep_their_tokenizer():

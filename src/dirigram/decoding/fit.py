@@ -46,9 +46,10 @@ def unit_of(parts: Parts, labels: Labels, unigrams: np.ndarray) -> int:
         if unit == PIECES or (unit == WORDS and _share(common, lambda token: token.lower() in own) < 0.8):
             raise InputError(_NO_BOUNDARY.format("is one of words or subwords"))
     if unit == PIECES and tokenizer.name != "sentencepiece":
+        way = "train it with one" if tokenizer.subwords else "give it its own with `dirigram convert --tokenizer`"
         raise InputError(
             "the model's subwords are not the labels, so it needs a SentencePiece tokenizer to split words with; "
-            "give it its own with `dirigram convert --tokenizer`, or use a model of words or characters"
+            f"{way}, or use a model of words or characters"
         )
     tokens = {token.lstrip(VISIBLE_SPACE): weight for token, weight in common.items() if token != gap}
     check_spelling(labels, tokens, "the model's tokens", tokenizer)
