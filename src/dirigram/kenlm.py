@@ -90,7 +90,7 @@ class Model:
         order: The length of the longest n-grams.
         path: The file's absolute path, as bytes.
 
-    Example:
+    Examples:
         >>> import dirigram as dg
         >>> from dirigram import kenlm
         >>> dg.train(["a b", "a c"], 2, "kneser-ney").save("model.bin")
@@ -139,7 +139,13 @@ class Model:
         return float(total), len(tokens), sum(unknown), len(unknown)
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
-        """The log10 probability of a sentence, by default with `<s>` as context and `</s>` included."""
+        """The log10 probability of a sentence.
+
+        Args:
+            sentence: Words with spaces between them.
+            bos: Whether `<s>` is the first word's context.
+            eos: Whether to score `</s>` after the last word.
+        """
         return self._sums(sentence.encode() if type(sentence) is str else _encoded(sentence), bos, eos)[0]
 
     def perplexity(self, sentence: str | bytes) -> float:
@@ -150,7 +156,13 @@ class Model:
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
-        """For each token: its log10 probability, the length of the n-gram that gave it, and whether it is unknown."""
+        """For each token: its log10 probability, the length of the n-gram that gave it, and whether it is unknown.
+
+        Args:
+            sentence: Words with spaces between them.
+            bos: Whether `<s>` is the first word's context.
+            eos: Whether to score `</s>` after the last word.
+        """
         line, parts = _encoded(sentence), self._parts
         if not (tokens := [*self._line_tokens(line, bos, eos)]):
             state = parts.opening if bos else parts.predictor.empty_state
@@ -186,7 +198,13 @@ class Model:
         return self.BaseFullScore(in_state, word, out_state).log_prob
 
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
-        """As `BaseScore`, with the length of the n-gram and whether the word is unknown."""
+        """As `BaseScore`, with the length of the n-gram and whether the word is unknown.
+
+        Args:
+            in_state: The state before the word.
+            word: One token.
+            out_state: Is set to the state after the word.
+        """
         if not (isinstance(word, str) and isinstance(in_state, State) and isinstance(out_state, State)):
             raise TypeError("the arguments are a State, a str and a State")
         context = in_state._context or self._parts.predictor.empty_state

@@ -65,10 +65,10 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="dirigram", message="%(prog)s %(version)s")
 def dirigram() -> None:
-    """Bayesian n-gram language models, taggers and parsers.
+    """N-gram language models, and a word segmenter, a tagger and a parser.
 
-    A TEXT has one sentence on each line, or is JSON Lines. It may be compressed, or - for standard input.
-    A MODEL is a .dgm, ARPA or KenLM binary file.
+    A TEXT has one sentence on each line, or is a table (JSON Lines, CSV, TSV, Parquet, a workbook) whose --field holds
+    the text. It may be compressed, or - for standard input. A MODEL is a .dgm, ARPA or KenLM binary file.
     """
 
 

@@ -109,7 +109,7 @@ def decode(
     save: str | None,
     **settings: Any,
 ) -> None:
-    """Transcribe the output of a CTC model of speech or handwriting.
+    """Transcribe the output of a CTC model.
 
     MODEL is a language model or a saved decoder. FRAMES are .npy or .npz files of logits or log probabilities, with a
     row for each frame; - reads .npy arrays from standard input. Each utterance gives one line.

@@ -64,7 +64,7 @@ def convert(
     encoding: str,
     **saving: Any,
 ) -> None:
-    """Write a model in another format, at a lower order, or with fewer words."""
+    """Change a model's format, order or words."""
     from dirigram.lm.loading import load_language_model
 
     distil, size = saving.pop("distil"), saving.pop("size")

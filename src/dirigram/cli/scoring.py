@@ -31,9 +31,9 @@ from dirigram.formats.overwriting import check_not_input
 @options.field_option
 @options.threads_option
 def score(model: str, verify: bool, scheduler: str | None, **settings: Any) -> None:
-    """The log10 probability of each line, or the perplexity of each row of a table.
+    """Score each line, or each row of a table.
 
-    One line is written for each line read, as soon as it is read. A row of JSON Lines, CSV, TSV, Parquet or a workbook
+    Each line's log10 probability is written as soon as it is read. A row of JSON Lines, CSV, TSV, Parquet or a workbook
     is written back with its document's scores added. Without TEXT, standard input is read.
     """
     from dirigram.lm.files import load_parts

@@ -36,7 +36,10 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
 @click.option("--order", type=int, metavar="N", help="The longest n-gram, from 1 to 32 [5, or that of the counts].")
 @options.from_counts_option
 @click.option(
-    "--smoothing", metavar="NAME", help="learned (default), kneser-ney, pitman-yor, dirichlet, witten-bell, add-k, mle."
+    "--smoothing",
+    metavar="NAME",
+    help="learned is Kneser-Ney with learned corrections; kneser-ney is KenLM's; pitman-yor (sampled) and dirichlet "
+    "are Bayesian; witten-bell, add-k and mle are baselines [learned].",
 )
 @click.option("--tokenizer", metavar="NAME", help="whitespace, words, chars or a subword model's file [whitespace].")
 @options.lowercase_option
@@ -57,15 +60,17 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
     callback=options.number_or_file,
     help="Cut the model down to these words, with <unk> only as a unigram.",
 )
-@click.option("--cutoffs", "--prune", type=options.NumberList(int), help="Drop rare n-grams, as lmplz --prune does.")
-@click.option("--concentration", type=options.NumberList(float), help="For dirichlet or pitman-yor [learned].")
+@click.option(
+    "--cutoffs", "--prune", type=options.NumberList(int), help="For each order, drop n-grams seen at most so often."
+)
+@click.option("--concentration", type=options.NumberList(float), help="For dirichlet or pitman-yor [fitted].")
 @click.option("--discount", type=options.NumberList(float), help="For pitman-yor, unigrams first [sampled].")
 @click.option("--sweeps", type=int, metavar="N", help="For pitman-yor, the passes of Gibbs sampling [100].")
 @click.option("--seed", type=int, metavar="N", help="For pitman-yor [0].")
 @click.option("-k", "--k", type=float, metavar="X", help="What add-k adds to each count [1].")
 @options.negative_flag("eos", "For mle, add-k and witten-bell: do not predict the end of a sentence.")
 @options.negative_flag("unk", "For mle, add-k and witten-bell: give unknown words no probability.")
-@click.option("--validation", metavar="TEXT", help="Learn hyperparameters on this text [on held-out blocks].")
+@click.option("--validation", metavar="TEXT", help="Also tune the smoothing on this text. It is not counted.")
 @options.counts_option
 @options.compact_option
 @options.structure_option

@@ -53,7 +53,7 @@ class CTCDecoder:
         beam_threshold: Prefixes and labels that score this much less than the best are dropped.
         blank: The column of the blank, if its label is none of the usual ones.
 
-    Example:
+    Examples:
         >>> import dirigram as dg
         >>> lm = dg.train(["a cab", "a bad cab"], order=2, smoothing="kneser-ney")
         >>> decoder = dg.CTCDecoder(["", " ", "a", "b", "c", "d"], lm)
@@ -165,13 +165,24 @@ class CTCDecoder:
         return self._text(self._automaton(hotwords), logits)
 
     def decode_batch(self, utterances: Iterable[Any], *, hotwords: Phrases | None = None) -> list[str]:
-        """`decode` for each of several utterances, on all cores."""
+        """The best transcript of each of several utterances, found on all cores.
+
+        Args:
+            utterances: The frames of each, as for `decode`, without padding.
+            hotwords: More hotwords, for these utterances only.
+        """
         return list(parallel_map(partial(self._text, self._automaton(hotwords)), utterances))
 
     def hypotheses(self, logits: Any, k: int = 10, *, hotwords: Phrases | None = None) -> list[Hypothesis]:
-        """Up to `k` transcripts within the beam's threshold, best first, with separate scores and the times of words.
+        """The best few transcripts of one utterance, with separate scores and the times of words.
 
-        The other arguments are those of `decode`.
+        Args:
+            logits: The frames, as for `decode`.
+            k: The most transcripts to give. Those outside the beam's threshold are left out.
+            hotwords: More hotwords, for this utterance only.
+
+        Returns:
+            A `Hypothesis` for each, best first.
         """
         stream = self.stream(k, hotwords=hotwords)
         stream.feed(logits)
@@ -192,7 +203,12 @@ class CTCDecoder:
         return sum(map(word_errors, map(self._labels.words, self.decode_batch(frames)), said))
 
     def error_rate(self, utterances: Iterable[Any], references: Iterable[str]) -> float:
-        """The word error rate: substitutions, insertions and deletions, divided by the words of the references."""
+        """The word error rate: substitutions, insertions and deletions, divided by the words of the references.
+
+        Args:
+            utterances: The frames of each, as for `decode`.
+            references: What was said in each.
+        """
         frames, said = self._test_set(utterances, references)
         return self._errors(frames, said) / sum(map(len, said))
 
@@ -220,7 +236,12 @@ class CTCDecoder:
 
     @classmethod
     def load(cls, folder: FilePath, **changes: Any) -> CTCDecoder:
-        """The decoder that `save` wrote. `changes` are arguments of `CTCDecoder` that replace the saved ones."""
+        """The decoder that `save` wrote.
+
+        Args:
+            folder: The folder that was given to `save`.
+            **changes: Arguments of `CTCDecoder` that replace the saved ones.
+        """
         return cls(**read_folder(folder) | changes)
 
 

@@ -24,7 +24,7 @@ class Categorical(FiniteDistribution, Discrete):
         p: Probabilities that sum to 1 over the last axis, or a mapping from label to probability.
         labels: The names of the outcomes, if they are not the keys of a mapping.
 
-    Example:
+    Examples:
         >>> Categorical({"sun": 0.75, "rain": 0.25}).mode()
         'sun'
     """
@@ -46,7 +46,7 @@ class Categorical(FiniteDistribution, Discrete):
         Returns:
             The distribution, with labels.
 
-        Example:
+        Examples:
             >>> Categorical.fit(["sun", "rain", "sun", "sun"])
             Categorical([0.25, 0.75], labels=('rain', 'sun'))
         """

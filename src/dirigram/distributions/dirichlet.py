@@ -45,7 +45,7 @@ class Dirichlet(FiniteDistribution):
         alpha: Positive numbers with the outcomes on the last axis, or a mapping from label to α.
         labels: The names of the outcomes, if they are not the keys of a mapping.
 
-    Example:
+    Examples:
         >>> Dirichlet({"sun": 2, "rain": 1}).posterior({"rain": 5}).mean()
         array([0.25, 0.75])
     """
@@ -290,7 +290,7 @@ class Beta(Parametric):
         a: The weight of success, a positive number or an array for a batch.
         b: The weight of failure.
 
-    Example:
+    Examples:
         >>> print(Beta(1, 1).posterior(successes=5, trials=6).mean())
         0.75
     """
@@ -355,7 +355,12 @@ class Beta(Parametric):
         return Bernoulli(self.mean()) if n is None else BetaBinomial(n, self.a, self.b)
 
     def log_evidence(self, successes: Any, trials: Any) -> Any:
-        """The logarithm of `evidence`."""
+        """The natural logarithm of `evidence`.
+
+        Args:
+            successes: The number of successes, which may be fractional or an array.
+            trials: The number of all trials.
+        """
         return self.joint.log_evidence(_observed(successes, trials))
 
     def evidence(self, successes: Any, trials: Any) -> Any:

@@ -24,7 +24,7 @@ class DirichletMultinomial(CountDistribution):
         n: The number of draws, or an array for a batch.
         labels: The names of the outcomes, if they are not the keys of a mapping.
 
-    Example:
+    Examples:
         >>> DirichletMultinomial([1, 3], 8).mean()
         array([2., 6.])
     """

@@ -25,7 +25,7 @@ class Multinomial(CountDistribution):
         p: Probabilities that sum to 1 over the last axis, or a mapping from label to probability.
         labels: The names of the outcomes, if they are not the keys of a mapping.
 
-    Example:
+    Examples:
         >>> Multinomial(4, [0.25, 0.75]).mean()
         array([1., 3.])
     """
@@ -94,7 +94,7 @@ class Binomial(Successes):
         n: The number of trials, or an array for a batch.
         p: The probability of success, or an array.
 
-    Example:
+    Examples:
         >>> print(Binomial(10, 0.5).median())
         5.0
     """

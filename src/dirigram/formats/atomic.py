@@ -126,9 +126,10 @@ def _commit(temporary: Path, target: Path, name: str | os.PathLike[str]) -> None
 if sys.platform == "win32":
     import _winapi
     import msvcrt
-    from contextlib import nullcontext as _locked
+    from contextlib import nullcontext
 
     _SHARE_ALL, _DELETE_ON_CLOSE = 7, 0x04000000
+    _locked = nullcontext
 
     def _open_shared(path: str | os.PathLike[str], flags: int) -> int:
         return _winapi.CreateFile(os.fspath(path), _winapi.GENERIC_READ, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, flags, 0)

@@ -32,11 +32,11 @@ Value = TypeVar("Value")
 class Tree(NamedTuple):
     """A label over subtrees, or a tag over one word. `str(tree)` is one line of brackets.
 
-    Args:
+    Attributes:
         label: The phrase's label, or the tag.
         children: A tuple of trees or, under a tag, of one word.
 
-    Example:
+    Examples:
         >>> Tree.fromstring("(S (N Mary) (V sleeps))").pos()
         [('Mary', 'N'), ('sleeps', 'V')]
     """

@@ -57,7 +57,7 @@ class Adapter(Paths):
     The trained model never changes, so any number of adapters can share it. One adapter serves one thread, though
     any number may score with it while none feeds it.
 
-    Example:
+    Examples:
         >>> import dirigram as dg
         >>> user = dg.train(["I see you", "I see it"], 2).adapt(new_words=True)
         >>> _ = user.feed_sentences(["I see Zelda"])
@@ -113,7 +113,14 @@ class Adapter(Paths):
         self._memory.reset()
 
     def feed(self, word: str) -> float:
-        """Score the next token, and then learn from it. `</s>` ends a sentence, and the next begins by itself."""
+        """Score the next token, and then learn from it.
+
+        Args:
+            word: One token. `</s>` ends a sentence, and the next begins by itself.
+
+        Returns:
+            Its log10 probability before it was learned.
+        """
         model = self.parts
         word = token_string(word, model.tokenizer)
         if (index := model.id(word)) == BOS:
@@ -173,7 +180,13 @@ class Adapter(Paths):
         self._memory.forget([each[1:-1].tolist() for each in sentences if len(each) > 2])
 
     def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
-        """As the model's `score`, with all that has been learned. It learns nothing."""
+        """The log10 probability of a sentence, given all that has been learned. Scoring learns nothing.
+
+        Args:
+            sentence: A string or a list of tokens.
+            bos: Whether it starts a sentence.
+            eos: Whether to score the sentence's end too.
+        """
         ids, unknown, words = self._encode(sentence)
         logp = self.predictor.score(ids[int(not bos) : None if eos else -1])[0].astype(np.float64)
         if self._learns_words and words:
@@ -184,7 +197,17 @@ class Adapter(Paths):
     def complete(
         self, text: str, k: int = 5, *, ignore_case: bool = False, punctuation: bool = False
     ) -> list[tuple[str, float]]:
-        """As the model's `complete`, with all that has been learned. It learns nothing: `text` is the context."""
+        """Finish the word that is being typed, given all that has been learned. Completing learns nothing.
+
+        Args:
+            text: All that has been typed. Its last sentence is the context.
+            k: The number of words to offer.
+            ignore_case: Also offer words whose first letters differ from the typed ones in case.
+            punctuation: Also offer `</s>` and tokens without a letter or digit.
+
+        Returns:
+            Whole words, the likeliest first, each with its probability.
+        """
         return self.parts.completer.complete(self.predictor, text, k, ignore_case, punctuation, self._memory.new_words)
 
     def distribution(self) -> np.ndarray:

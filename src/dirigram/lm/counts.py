@@ -37,7 +37,7 @@ class Counts:
         order: The length of the longest n-grams.
         sizes: The number of distinct n-grams of each length.
 
-    Example:
+    Examples:
         >>> import dirigram as dg
         >>> counts = dg.Counts.from_text(["a b a", "a b"], order=2)
         >>> counts["a b"], counts["<s> a"], (counts + counts)["a"]
@@ -144,12 +144,12 @@ class Counts:
             workspace.make_room(len(self.words))
             write_counts(path, self.words, self._trie, self._count)
 
-    def listed(self, workspace: Workspace) -> CountList:
-        """For the library's own use, as is `for_training`."""
+    def _listed(self, workspace: Workspace) -> CountList:
+        """The counts in the form that the estimator takes."""
         workspace.make_room(len(self.words))
         return CountList(self._trie, self._count, self._is_complete, workspace)
 
-    def for_training(
+    def _for_training(
         self, order: int, tokenizer: TokenizerSpec, lowercase: bool, split_sentences: bool, client: Any
     ) -> tuple[int, Tokenizer]:
         """The order and the tokenizer of a model of these counts."""
@@ -201,7 +201,7 @@ def _added(terms: Sequence[Counts]) -> Counts:
     words, budget = united(term.words for term in terms), max((term._budget for term in terms), key=any)
     with open_workspace(*budget) as workspace:
         workspace.make_room(len(words))
-        lists = [(term.listed(workspace), words.find(term.words)) for term in terms]
+        lists = [(term._listed(workspace), words.find(term.words)) for term in terms]
         return Counts(words, chosen, CountList.added(lists, len(words), workspace), budget)
 
 

@@ -54,7 +54,7 @@ class Inspecting:
             "start" and "end" in the text, "surprisal", "entropy" and "unknown". If the input has a field of one of
             these names, it stays, and the new column's name starts with "lm_".
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["It fell.", "It rose."], 2, "kneser-ney", tokenizer="words")
             >>> table = lm.surprisal("It sank.")
@@ -83,7 +83,7 @@ class Inspecting:
             ngram: Text or tokens, at most as many as the order. `<s>` and `</s>` stand for the ends of a sentence.
                 The empty n-gram counts all words and sentence ends.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["raced past the barn", "past the gate"], 3)
             >>> lm.count("past the"), lm.count("<s> past")
@@ -114,7 +114,12 @@ class Inspecting:
         return prior_probabilities(self.parts)
 
     def explain(self, word: str, context: Sentence = "", bos: bool = True) -> dict[str, list[Any]]:
-        """Where the probability of one token comes from. The arguments are those of `prob`.
+        """Where the probability of one token comes from.
+
+        Args:
+            word: A token.
+            context: The words before, as a string or a list of tokens.
+            bos: Whether the context starts a sentence.
 
         Returns:
             A dict of columns, with a row for each order, for the prior and for each set of classes: "source", the
@@ -122,7 +127,7 @@ class Inspecting:
             and that part as a "share". The parts add up to `prob`, and the shares to 1. A model without counts has
             None for them, and its prior is inside the row of order 1.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["raced past the barn", "past the gate"], 3, "kneser-ney")
             >>> table = lm.explain("the", "raced past")

@@ -44,7 +44,7 @@ def mix(
     Returns:
         A model with the n-grams of all of them, and without counts.
 
-    Example:
+    Examples:
         >>> import dirigram as dg
         >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
         >>> both = dg.mix([lm, dg.train(["a hen sat"], order=2)], weights=[0.8, 0.2])

@@ -188,7 +188,7 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
         Returns:
             A back-off model. An open vocabulary stays open, and a model without classes is only pruned to `size`.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["on Monday we sail", "on Friday we row", "by Monday they row"], 3, classes=True)
             >>> lm.distilled(size=25).info()["kind"]
@@ -238,7 +238,7 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
         Returns:
             A model without counts, in which `<unk>` is only a unigram.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> dg.train(["a red fox", "a red hen"], 2).restricted(["red", "hen"]).vocabulary
             ('</s>', '<unk>', 'red', 'hen')
@@ -262,7 +262,7 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
         Returns:
             A model without counts.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["Mary sang", "we saw Mary"], 2).with_words({"Zorblax": "Mary"})
             >>> lm.predict("we saw", prefix="Z")[0][0]

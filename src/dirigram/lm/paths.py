@@ -63,7 +63,7 @@ class Paths:
         Returns:
             Up to `k` pairs, best first: the tokens, and their `score` plus the scores of the chosen alternatives.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["I see you", "the sea is calm"], order=2, smoothing="kneser-ney")
             >>> lm.best_paths([["I"], {"sea": -0.1, "see": -0.7}, ["you"]])[0][0]

@@ -50,7 +50,7 @@ class Predicting:
         Returns:
             Its log10 probability, and the state after it.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
             >>> logp, state = lm.step(lm.start(), "the")
@@ -70,7 +70,7 @@ class Predicting:
         Returns:
             A probability, not a logarithm.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
             >>> lm.prob("cat", "the") > lm.prob("dog", "the")
@@ -104,7 +104,7 @@ class Predicting:
         Returns:
             Pairs of a token and its `prob`, the likeliest first. `</s>` may be among them, and `<unk>` never is.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
             >>> [word for word, _ in lm.predict("the cat", k=1, prefix="r")]
@@ -132,7 +132,7 @@ class Predicting:
         Returns:
             Whole words, the likeliest first, each with its probability after the words before it.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["I want to go", "I want to get it", "I have to go"], 3)
             >>> [word for word, _ in lm.complete("I want to g")]
@@ -160,7 +160,7 @@ class Predicting:
         Returns:
             The sentences, which may hold `<unk>`.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
             >>> lm.sample(temperature=0, context="a")

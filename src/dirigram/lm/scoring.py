@@ -78,7 +78,7 @@ class Scoring:
         Returns:
             The score, as KenLM gives it.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
             >>> lm.score("the cat sat") > lm.score("sat cat the")
@@ -102,7 +102,7 @@ class Scoring:
         Returns:
             For each token: its log10 probability, the length of the n-gram that gave it, and whether it is unknown.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
             >>> [unknown for _, _, unknown in lm.full_scores("the okapi")]
@@ -169,7 +169,7 @@ class Scoring:
             An object with `perplexity`, `perplexity_known` (without unknown words), `tokens`, `oov`, `sentences`,
             `log10_probability` and, for an open vocabulary, `bits_per_character`.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
             >>> result = lm.evaluate(["the dog sat", "a cow ran"])
@@ -219,7 +219,7 @@ class Scoring:
             A dict of columns: the fields of the input, and "perplexity", "log10_probability", "tokens" (words and
             sentence ends) and "oov" (unknown words). With `output`, None.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> table = dg.train(["a b", "b a"]).score_documents(["a b\\nb a", "a x"])
             >>> table["tokens"].tolist(), table["oov"].tolist()
@@ -240,7 +240,7 @@ class Scoring:
             ``(token, start, end)`` for each token. The token is spelled as in the vocabulary, and ``text[start:end]``
             is what was written. The ends of sentences are not listed.
 
-        Example:
+        Examples:
             >>> import dirigram as dg
             >>> dg.train(["It fell."], tokenizer="words", lowercase=True).tokenize("It  FELL.")
             [('it', 0, 2), ('fell', 4, 8), ('.', 8, 9)]

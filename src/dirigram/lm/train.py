@@ -114,17 +114,17 @@ def train(
     Returns:
         The model. The same text and options give the same model on one platform, on any number of threads.
 
-    Example:
+    Examples:
         >>> import dirigram as dg
         >>> lm = dg.train(["the cat sat", "the cat ran", "a dog sat"], order=2)
         >>> lm.predict("the", k=1)[0][0]
         'cat'
     """
     source: Any = text
-    from_counts = hasattr(type(text), "for_training")  # so that training on text need not import `Counts`
+    from_counts = hasattr(type(text), "_for_training")  # so that training on text need not import `Counts`
     order = whole_number("the order", (source.order if from_counts else 5) if order is None else order, 1, MAX_ORDER)
     if from_counts:
-        order, tokenizer = source.for_training(order, tokenizer, lowercase, split_sentences, client)
+        order, tokenizer = source._for_training(order, tokenizer, lowercase, split_sentences, client)
     if smoothing not in SMOOTHINGS:
         raise InputError(f"unknown smoothing {smoothing!r}: choose {', '.join(SMOOTHINGS)}")
     if classes not in (True, False):
@@ -185,7 +185,7 @@ def train(
     ahead = compiling_ahead(warm_up) if smoothing == DEFAULT_SMOOTHING else nullcontext()
     with open_workspace(memory, temp_dir, client) as workspace, ahead:
         if pieces is None:
-            words, corpus = source.words, source.listed(workspace).lowered(order)
+            words, corpus = source.words, source._listed(workspace).lowered(order)
         else:
             words, corpus = read_corpus(pieces, workspace, text_size(source))
         held_out_text = None if held_out is None else read_validation(held_out)

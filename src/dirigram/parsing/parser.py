@@ -37,7 +37,7 @@ class Parser(SavedModel):
 
     `Parser.train` or `Parser.load` makes one. It is immutable, and safe to pickle and to share between threads.
 
-    Example:
+    Examples:
         >>> parser = Parser.train(["(S (NP (N Mary)) (VP (V sees) (NP (N John))))"])
         >>> print(parser.parse("John sees Mary"))
         (S (NP (N John)) (VP (V sees) (NP (N Mary))))

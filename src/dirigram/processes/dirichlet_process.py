@@ -34,7 +34,7 @@ class DirichletProcess(OneAtATime, ComparedByValue):
         concentration: The number of observations that the prior is worth.
         base: The prior mean: a mapping from outcome to probability, or anything with `logpmf` and `rvs`.
 
-    Example:
+    Examples:
         >>> print(DirichletProcess(2, {"a": 0.5, "b": 0.5}).posterior(["a", "a"]).pmf("a").round(2))
         0.75
     """

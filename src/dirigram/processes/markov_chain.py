@@ -46,7 +46,7 @@ class MarkovChain(OneAtATime, ComparedByValue):
     Args:
         transitions: The rows, as a mapping from state to a mapping from move to probability.
 
-    Example:
+    Examples:
         >>> chain = MarkovChain({MarkovChain.START: {"ha": 1}, "ha": {"ha": 0.5, MarkovChain.STOP: 0.5}})
         >>> print(chain.pmf("haha").round(2))
         0.25

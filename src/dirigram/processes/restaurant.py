@@ -53,7 +53,7 @@ class ChineseRestaurant(OneAtATime):
         random_state: A seed or a NumPy generator.
         rng: SciPy's newer name for `random_state`.
 
-    Example:
+    Examples:
         >>> restaurant = ChineseRestaurant(1, {"a": 0.5, "b": 0.5})
         >>> restaurant.seat("a")
         'a'
@@ -162,11 +162,11 @@ class ChineseRestaurant(OneAtATime):
                 self._learner.table_closed(label)
 
     def table_opened(self, label: Hashable) -> None:
-        """As a base measure: each table below is a customer here."""
+        """As the base of another restaurant: seat a customer for its new table, which has this `label`."""
         self.seat(label)
 
     def table_closed(self, label: Hashable) -> None:
-        """As a base measure: the customer for a table below leaves."""
+        """As the base of another restaurant: remove the customer for its emptied table, which had this `label`."""
         self.remove(label)
 
     def rvs(self, size: Size = None, random_state: Seed = None, *, rng: Seed = None) -> Any:

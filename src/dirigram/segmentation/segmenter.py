@@ -36,7 +36,7 @@ class Segmenter(SavedModel):
 
     It is immutable, safe to share between threads, and can be given to `dirigram.train` as the `tokenizer`.
 
-    Example:
+    Examples:
         >>> text = [a + b + c for a in ("the", "my", "one") for b in ("dog", "cat", "bird") for c in ("sings", "eats")]
         >>> segmenter = Segmenter.train(text, examples=["the dog sings", "my cat eats", "one bird sings"] * 5)
         >>> segmenter.segment("mydogeats")
@@ -103,7 +103,12 @@ class Segmenter(SavedModel):
         return self.segment_batch([text], threshold)[0]
 
     def segment_batch(self, texts: Iterable[str], threshold: float | None = None) -> list[list[str]]:
-        """`segment` for each of many strings, on all cores."""
+        """The pieces of each of many strings, found on all cores.
+
+        Args:
+            texts: The strings.
+            threshold: As for `segment`.
+        """
         threshold = UNITS[self.unit].threshold if threshold is None else threshold
         if not isinstance(threshold, Real) or not 0 <= float(threshold) < 1:
             raise InputError(f"the threshold must be at least 0 and below 1, not {threshold!r:.80}")

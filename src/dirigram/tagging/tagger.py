@@ -49,7 +49,7 @@ class Tagger(SavedModel):
         tags: The tags that it knows, sorted.
         column: The column of CoNLL-U that they belong in.
 
-    Example:
+    Examples:
         >>> tagger = Tagger.train([[("the", "DET"), ("cat", "NOUN")], [("a", "DET"), ("dog", "NOUN")]])
         >>> tagger.tag("the dog")
         [('the', 'DET'), ('dog', 'NOUN')]
