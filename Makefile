@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint peers benchmark
+.PHONY: demo test lint docs peers benchmark
 
 demo: .venv/installed
 	$(BIN)/dirigram train examples/sample.txt -o sample.dgm --order 3
@@ -17,6 +17,10 @@ lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The site, in build/site. Any warning fails the build.
+docs: .venv/installed-docs
+	$(BIN)/mkdocs build --strict
 
 # KenLM and the other programs that tests and benchmarks compare with. Debian or Ubuntu, with a C++ compiler.
 peers: .venv/installed-test

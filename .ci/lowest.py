@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
-extras = [group for name, group in project["optional-dependencies"].items() if name not in ("test", "lint")]
+extras = [group for name, group in project["optional-dependencies"].items() if name not in ("test", "docs", "lint")]
 requirements = [requirement for group in (project["dependencies"], *extras) for requirement in group]
 if unbounded := [requirement for requirement in requirements if ">=" not in requirement.partition(";")[0]]:
     raise SystemExit(f"no lower bound: {', '.join(unbounded)}")

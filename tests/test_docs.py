@@ -82,4 +82,4 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    assert [name for name in dg.__all__ if not re.search(rf"`dg\.{name}\b", reference)] == []
+    assert [name for name in dg.__all__ if not re.search(rf"^::: dirigram\.{name}$", reference, re.M)] == []
