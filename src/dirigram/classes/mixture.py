@@ -19,7 +19,7 @@ from dirigram.classes.components import (
 )
 from dirigram.classes.stepping import advance, describe_state
 from dirigram.ids import BOS, UNK
-from dirigram.mixtures.gate import BUCKETS, COMPONENTS, Candidates, GateInputs, Tokens, shares
+from dirigram.mixtures.gate import BUCKETS, COMPONENTS, GateInputs, Tokens, shares
 from dirigram.runtime.jit import kernel
 from dirigram.tables.predictor import State
 from dirigram.tables.table import ABSENT, ADVANCE, SCORE, SIGNATURES, TRACE, CompiledPredictor, Table
@@ -115,9 +115,6 @@ class ClassMixture(CompiledPredictor):
         with np.errstate(divide="ignore"):
             return np.log10(tokens.probability, out=tokens.probability).astype(np.float32), tokens.length
 
-    def distribution(self, state: State) -> np.ndarray:
-        return self._candidates(state).probability
-
     def sample(
         self, state: State, count: int, random: np.random.Generator, temperature: float, limit: int
     ) -> Iterator[np.ndarray]:
@@ -155,16 +152,12 @@ class ClassMixture(CompiledPredictor):
             first, stop = max(start - self.order, 0), start + _CHUNK
             read_tokens(self.bound(SCORE), ids[first:stop], start - first, buffer, tokens.part(first, stop))
 
-    def candidates(self, context: Sequence[int]) -> Candidates:
-        """What `read` would say of every id as the next token after `context`."""
-        return self._candidates(self.state(context))
-
     def _unpacked(self, state: State) -> list[State]:
         """The state of each table, the word table's first."""
         _, *states, last = (state[start:stop] for start, stop in pairwise(self.view.state_bounds))
         return [last, *states]
 
-    def _candidates(self, state: State) -> Candidates:
+    def distribution(self, state: State) -> np.ndarray:
         self.step(state, BOS)  # which refuses a state from elsewhere
         inputs = GateInputs.blank(1)
         describe_state(self.address, np.array(state, np.int64), inputs)
@@ -178,7 +171,7 @@ class ClassMixture(CompiledPredictor):
             row[: table.vocabulary_size] = table.distribution(part)
         _mix_distributions(self.view, share, mass, bigram, by_class, probability)
         probability[UNK] += share[UNKNOWN] * mass[UNKNOWN]
-        return Candidates(probability, self.classes[0], by_class[0, : self.class_count], self.view.emission[:, 0])
+        return probability
 
 
 @kernel(_nrt=False)

@@ -44,15 +44,6 @@ class Tokens(NamedTuple):
         return self if stop >= len(self.length) and not start else Tokens(*[each[start:stop] for each in self])
 
 
-class Candidates(NamedTuple):
-    """What a trained model says about every word as the next token. Without classes it has only `probability`."""
-
-    probability: np.ndarray  # [word]
-    word_class: np.ndarray = np.empty(0, np.uint32)  # [word]
-    class_probability: np.ndarray = np.empty(0)  # [class]
-    emission: np.ndarray = np.empty(0)  # [word]
-
-
 class GateInputs(NamedTuple):
     """What the components say about a run of tokens."""
 
