@@ -18,6 +18,12 @@ def whole_number(name: str, value: Any, least: int = 0, most: int | None = None)
     return number
 
 
+def check_flags(**flags: Any) -> None:
+    for name, flag in flags.items():
+        if flag not in (True, False):
+            raise InputError(f"{name} is True or False, not {flag!r:.80}")
+
+
 def in_order(name: str, value: Any) -> list[Any]:
     """One value or several, as a list. A mapping would give its keys, and a set has no order."""
     if isinstance(value, Mapping | Set):

@@ -1,7 +1,5 @@
 """`LanguageModel.distilled`, and the jobs that take one table in place of a model with classes."""
 
-import warnings
-
 from dirigram.backoff.model import Backoff
 from dirigram.checks import whole_number
 from dirigram.errors import InputError
@@ -38,8 +36,3 @@ def one_table(parts: Parts, purpose: str) -> Backoff:
     from dirigram.classes.distilling import enlarged
 
     return Backoff(parts.words, parts.tokenizer, enlarged(parts.classes.mixture))
-
-
-def distilled_for(file_format: str, parts: Parts) -> Parts:
-    warnings.warn(f"{file_format} cannot hold classes, so they are distilled into its n-grams", stacklevel=3)
-    return distilled(parts)

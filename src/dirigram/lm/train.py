@@ -1,17 +1,18 @@
 """`dirigram.train`."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dirigram.checks import whole_number
+from dirigram.checks import check_flags, whole_number
 from dirigram.errors import InputError
 from dirigram.formats.atomic import check_destination
 from dirigram.formats.endings import DGM, format_named
 from dirigram.formats.kenlm.style import Quantize, style_for
 from dirigram.formats.overwriting import protected
 from dirigram.ids import MAX_ORDER
-from dirigram.lm.budgets import beside, budgeted
+from dirigram.lm.budgets import Folder, Memory, beside, budgeted
 from dirigram.lm.building import Design, build
 from dirigram.lm.checks import check_client
 from dirigram.lm.files import FilePath, check_compact, save_parts, saved_at
@@ -26,14 +27,17 @@ from dirigram.lm.options import (
     check_vocabulary,
     read_validation,
 )
+from dirigram.lm.parts import Parts
 from dirigram.runtime.kernel_cache import compiling_ahead
 from dirigram.shards.corpus import read_corpus
 from dirigram.shards.workspace import open_workspace
 from dirigram.smoothing.choosing import LEARNED
 from dirigram.smoothing.learned.warming import warm_up
 from dirigram.smoothing.names import DEFAULT_SMOOTHING, SMOOTHINGS
+from dirigram.text.blocks import Piece
 from dirigram.text.reading import Text, split_text, text_size
-from dirigram.text.tokenizers import TokenizerSpec, get_tokenizer
+from dirigram.text.tokenizers import Tokenizer, TokenizerSpec, get_tokenizer
+from dirigram.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from dirigram.lm.counts import Counts
@@ -129,9 +133,7 @@ def train(
         raise InputError(f"unknown smoothing {smoothing!r}: choose {', '.join(SMOOTHINGS)}")
     if classes not in (True, False):
         raise InputError(f"classes is True or False, not {classes!r}: their number follows from the size of the text")
-    for name, flag in ("open_vocabulary", open_vocabulary), ("counts", counts), ("eos", eos), ("unk", unk):
-        if flag not in (True, False):
-            raise InputError(f"{name} is True or False, not {flag!r:.80}")
+    check_flags(open_vocabulary=open_vocabulary, counts=counts, eos=eos, unk=unk)
     check_client(client)
     check_compact(compact, output)
     style = style_for(output, structure, quantize)
@@ -141,19 +143,11 @@ def train(
     concentrations = check_concentration(concentration, order, smoothing)
     thresholds = check_cutoffs(cutoffs, order)
     splitter = get_tokenizer(tokenizer, lowercase, split_sentences)
-    frequencies = measure = background = None
-    if prior is not None:
-        from dirigram.lm.prior import check_prior
-
-        conflicts = {"vocabulary": vocabulary is not None, "memory": memory is not None}
-        named = tokenizer is not None or lowercase or split_sentences
-        splitter, frequencies, measure, background = check_prior(prior, splitter, conflicts, named)
-    if validation is not None and not (classes or background) and (smoothing not in LEARNED or concentrations):
-        raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
+    is_named = tokenizer is not None or lowercase or split_sentences
+    splitter, frequencies, measure, background = _checked_prior(prior, splitter, is_named, vocabulary, memory)
     unsampled = {"classes": classes, "a language model as the prior": background, "a cluster": client is not None}
-    listed = check_vocabulary(lexicon, splitter, encoding)
-    is_edited = compact or listed is not None
-    distils = classes and output is not None and format_named(output) != DGM
+    distil_for = format_named(output) if classes and output is not None and format_named(output) != DGM else None
+    edits = _Edits(distil_for, check_vocabulary(lexicon, splitter, encoding), compact)
     design = Design(
         tokenizer=splitter,
         order=order,
@@ -166,22 +160,38 @@ def train(
         background=background,
         classes=bool(classes),
         is_open=bool(open_vocabulary) or measure is not None,
-        keep_counts=bool(counts) and not (is_edited or distils),
+        keep_counts=bool(counts) and not any(edits),
         baseline=check_baseline(smoothing, k, eos, unk),
         sampled=check_sampling(smoothing, order, unsampled, concentration, discount=discount, sweeps=sweeps, seed=seed),
     )
-    if not ((eos and unk) or design.is_plain):
-        raise InputError("eos=False and unk=False do not go with classes, an open vocabulary or a model as the prior")
-    if from_counts and (classes or background):
-        raise InputError("classes and a language model as the prior need the text itself, not its counts")
+    _check_design(design, eos and unk, from_counts, validation is not None)
     if output is not None:
         _check_output(design, output, memory)
         folder = check_destination(output).parent  # unlike /tmp, it is shared with workers
         temp_dir = folder if temp_dir is None and client is not None else beside(output, temp_dir)
-    directly = output is not None and design.is_plain and format_named(output) == DGM and not is_edited
+    directly = output is not None and design.is_plain and format_named(output) == DGM and not any(edits)
     pieces = None if from_counts else split_text(source, splitter, encoding=encoding, field=field)
     held_out = None if validation is None else split_text(validation, splitter, encoding=encoding, field=field)
 
+    parts = _estimated(design, source, pieces, held_out, output if directly else None, memory, temp_dir, client)
+    parts = _edited(parts, edits, encoding, memory, temp_dir)
+    if output is not None and not directly:
+        save_parts(parts, output, style=style)
+    return LanguageModel(parts if output is None else saved_at(parts, output))
+
+
+def _estimated(
+    design: Design,
+    source: Any,
+    pieces: Iterator[Piece] | None,
+    held_out: Iterator[Piece] | None,
+    output: FilePath | None,
+    memory: Memory,
+    temp_dir: Folder,
+    client: Any,
+) -> Parts:
+    """Read the `pieces` of a text, or else take `source` as counts, and build the model."""
+    order, smoothing = design.order, design.smoothing
     ahead = compiling_ahead(warm_up) if smoothing == DEFAULT_SMOOTHING else nullcontext()
     with open_workspace(memory, temp_dir, client) as workspace, ahead:
         if pieces is None:
@@ -189,23 +199,55 @@ def train(
         else:
             words, corpus = read_corpus(pieces, workspace, text_size(source))
         held_out_text = None if held_out is None else read_validation(held_out)
-        parts = build(design, words, corpus, held_out_text, output if directly else None)
-    if output is not None and distils:
-        from dirigram.lm.distilling import distilled_for
+        return build(design, words, corpus, held_out_text, output)
 
-        parts = distilled_for(format_named(output), parts)
-    if listed is not None:
+
+class _Edits(NamedTuple):
+    """What is done to the model once it is estimated, in this order. Each loses the counts."""
+
+    distil_for: str | None  # the format of a file that cannot hold classes
+    lexicon: Vocabulary | int | None
+    compact: bool
+
+
+def _edited(parts: Parts, edits: _Edits, encoding: str, memory: Memory, temp_dir: Folder) -> Parts:
+    if edits.distil_for:
+        from dirigram.lm.distilling import distilled
+
+        warnings.warn(f"{edits.distil_for} cannot hold classes, so they are distilled into its n-grams", stacklevel=3)
+        parts = distilled(parts)
+    if edits.lexicon:
         from dirigram.lm.lexicons import restricted
 
-        parts = restricted(parts, listed, encoding)
-    if compact:
+        parts = restricted(parts, edits.lexicon, encoding)
+    if edits.compact:
         from dirigram.lm.compacting import compact_parts
 
         with budgeted(memory, temp_dir, len(parts.words)):
             parts = compact_parts(parts)
-    if output is not None and not directly:
-        save_parts(parts, output, style=style)
-    return LanguageModel(parts if output is None else saved_at(parts, output))
+    return parts
+
+
+def _checked_prior(
+    prior: Any, tokenizer: Tokenizer, is_named: bool, vocabulary: VocabularySpec, memory: Memory
+) -> tuple[Tokenizer, Any, Any, Any]:
+    """As `check_prior`, which is slow to import."""
+    if prior is None:
+        return tokenizer, None, None, None
+    from dirigram.lm.prior import check_prior
+
+    return check_prior(prior, tokenizer, {"vocabulary": vocabulary is not None, "memory": memory is not None}, is_named)
+
+
+def _check_design(design: Design, has_markers: bool, from_counts: bool, has_validation: bool) -> None:
+    """Refuse options that do not go together. `has_markers` says that both `</s>` and `<unk>` are outcomes."""
+    needs_text = design.classes or design.background
+    if has_validation and not needs_text and (design.smoothing not in LEARNED or design.concentration):
+        raise InputError("validation text is for learning hyperparameters, and these options leave none to learn")
+    if not (has_markers or design.is_plain):
+        raise InputError("eos=False and unk=False do not go with classes, an open vocabulary or a model as the prior")
+    if from_counts and needs_text:
+        raise InputError("classes and a language model as the prior need the text itself, not its counts")
 
 
 def _check_output(design: Design, output: FilePath, memory: int | str | None) -> None:

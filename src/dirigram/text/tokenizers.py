@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from dirigram.checks import check_flags
 from dirigram.errors import InputError
 from dirigram.text.offsets import Span, located, shifted, traced_back
 from dirigram.text.splitting import character_kinds, space_characters, space_words
@@ -143,9 +144,7 @@ TokenizerSpec = Any  # a name, a path, a Tokenizer, or a tokenizer of SentencePi
 
 def get_tokenizer(spec: TokenizerSpec = None, lowercase: bool = False, split_sentences: bool = False) -> Tokenizer:
     """The tokenizer with this name, in this file or folder, or of this object of another library."""
-    for name, flag in ("lowercase", lowercase), ("split_sentences", split_sentences):
-        if flag not in (True, False):
-            raise InputError(f"{name} is True or False, not {flag!r:.80}")
+    check_flags(lowercase=lowercase, split_sentences=split_sentences)
     tokenizer = _specified(spec)
     if isinstance(tokenizer, PreparingTokenizer):
         lowercase, split_sentences = lowercase or tokenizer.lowercase, split_sentences or tokenizer.split_sentences
