@@ -22,13 +22,13 @@ from dirigram.decoding.tuning import Point, best_weights, word_errors
 from dirigram.decoding.word_lists import Phrases, hotword_weights, lexicon_words
 from dirigram.errors import InputError
 from dirigram.ids import BOS
-from dirigram.lm.files import FilePath
 from dirigram.lm.loading import load_language_model
 from dirigram.lm.paths import Paths
 from dirigram.runtime.threads import parallel_map
 from dirigram.search.beam import WIDEST
 from dirigram.search.steps import new_steps
 from dirigram.tables.logarithms import LN10
+from dirigram.text.files import FilePath
 
 _LARGEST_WEIGHT = 1e6
 

@@ -22,3 +22,9 @@ def format_named(path: str | os.PathLike[str]) -> str:
             f"cannot tell the format of {os.fspath(path)!r}: end the name in .dgm, .arpa, .arpa.gz or .bin"
         )
     return ARPA
+
+
+def check_dgm_ending(kind: str, path: str | os.PathLike[str]) -> None:
+    """For the kinds of model that no other format holds."""
+    if not os.fspath(path).lower().endswith(DGM):
+        raise InputError(f"a {kind} is saved as .dgm, and {os.fspath(path)!r} has another ending")

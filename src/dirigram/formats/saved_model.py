@@ -1,11 +1,11 @@
 """Saving, loading and pickling, for the models that are held whole in one `.dgm` file."""
 
-import os
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 from dirigram.errors import InputError
 from dirigram.formats.container import read_model, refusing_damage, write_model
+from dirigram.formats.endings import check_dgm_ending
 from dirigram.text.files import FilePath, check_readable
 
 
@@ -27,8 +27,7 @@ class SavedModel(ABC):
         Args:
             path: A name that ends in `.dgm`. An existing file is replaced only once the new one is whole.
         """
-        if not os.fspath(path).lower().endswith(".dgm"):
-            raise InputError(f"a {self.kind} is saved as .dgm, and {os.fspath(path)!r} has another ending")
+        check_dgm_ending(self.kind, path)
         write_model(path, {"kind": self.kind, **self._parts()})
 
     @classmethod

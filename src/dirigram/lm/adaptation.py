@@ -14,7 +14,6 @@ from dirigram.lm import user_files
 from dirigram.lm.completer import Request
 from dirigram.lm.distributing import model_map, travelling
 from dirigram.lm.evaluation import Totals, document_sums, sentence_batches, sentence_sums, totals
-from dirigram.lm.files import FilePath
 from dirigram.lm.memory import Memory, Prepared, spelling_of, trained_tokens, with_spelling
 from dirigram.lm.parts import Parts
 from dirigram.lm.paths import Paths
@@ -22,6 +21,7 @@ from dirigram.lm.searchable import Searchable
 from dirigram.mixtures.adapted import AdaptedPredictor
 from dirigram.runtime.threads import parallel_map
 from dirigram.text.blocks import Block, Piece, drop_blank
+from dirigram.text.files import FilePath
 from dirigram.text.reading import Text, split_text
 from dirigram.text.sentences import Sentence, document_bytes, token_string
 

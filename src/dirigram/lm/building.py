@@ -11,12 +11,12 @@ from dirigram.backoff.frequencies import Frequencies, frequency_base
 from dirigram.backoff.model import Backoff
 from dirigram.backoff.recipe import Recipe
 from dirigram.errors import InputError
-from dirigram.lm.files import FilePath
 from dirigram.lm.options import fix_vocabulary
 from dirigram.lm.parts import Parts
 from dirigram.shards.corpus import Corpus
 from dirigram.smoothing.choosing import learn_smoothing
 from dirigram.smoothing.rule import Smoothing
+from dirigram.text.files import FilePath
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary, united
 

@@ -11,7 +11,6 @@ from dirigram.text.vocabulary import Vocabulary
 
 _SAMPLED_WORDS = 1000
 _LEAST_FIT = 0.9
-_LEAST_CONCENTRATION = 1e-30  # a smaller one gives probabilities below 1e-99, which ARPA writes as impossible
 
 
 def check_ends(bos: Any, eos: Any) -> None:
@@ -20,11 +19,6 @@ def check_ends(bos: Any, eos: Any) -> None:
             "score takes a whole sentence, and its bos and eos are True or False; "
             "for a word after a context, as in nltk.lm, use prob(word, context, bos=False)"
         )
-
-
-def check_least_concentration(values: Iterable[float]) -> None:
-    if (least := min(values)) < _LEAST_CONCENTRATION:
-        raise InputError(f"a concentration must be at least {_LEAST_CONCENTRATION}, not {least}")
 
 
 def common_tokenizer(models: Sequence[Backoff], asked: Tokenizer | None = None) -> Tokenizer:

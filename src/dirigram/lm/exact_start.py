@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from dirigram.ids import BOS, NEVER
-from dirigram.lm.files import FilePath, load_parts
+from dirigram.lm.files import load_parts
 from dirigram.lm.parts import Parts
 from dirigram.tables.table import Table
 from dirigram.tables.trie import TrieTable
-from dirigram.text.files import read_lines
+from dirigram.text.files import FilePath, read_lines
 
 _START = re.compile(r"\s*([-+.\deE]+)\s+<s>(\s|$)")
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dirigram.checks import check_flags
 from dirigram.errors import InputError
 from dirigram.formats.atomic import Revision, editing
 from dirigram.formats.container import MAGIC, read_model, refusing_damage, write_model
@@ -18,12 +19,11 @@ from dirigram.formats.kenlm.style import kenlm_style
 from dirigram.formats.overwriting import same_file
 from dirigram.tables.kenlm.layout import MAGIC as KENLM_MAGIC
 from dirigram.tables.kenlm.layout import Layout
-from dirigram.text.files import check_readable
+from dirigram.text.files import FilePath, check_readable
 
 if TYPE_CHECKING:
     from dirigram.lm.parts import Parts
 
-FilePath = str | os.PathLike[str]
 USER_MODEL = "user"  # the kind of the file that an adapter saves
 
 
@@ -90,8 +90,7 @@ def saved_at(parts: Parts, path: FilePath) -> Parts:
 
 
 def check_compact(compact: bool, path: FilePath | None) -> None:
-    if compact not in (True, False):
-        raise InputError(f"compact is True or False, not {compact!r:.80}")
+    check_flags(compact=compact)
     if compact and path is not None and not os.fspath(path).lower().endswith(".dgm"):
         raise InputError(f"only a .dgm file can be compact, and {os.fspath(path)!r} has another ending")
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dirigram.lm.files import FilePath
 from dirigram.lm.parts import Parts
+from dirigram.text.files import FilePath
 from dirigram.text.reading import Text
 from dirigram.text.sentences import Sentence
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dirigram.lm.files import FilePath, load_parts
+from dirigram.lm.files import load_parts
 from dirigram.runtime.paging import pager
+from dirigram.text.files import FilePath
 
 if TYPE_CHECKING:
     from dirigram.lm.model import LanguageModel

@@ -10,12 +10,13 @@ from dirigram.formats.kenlm.style import Quantize, style_for
 from dirigram.ids import UNK
 from dirigram.lm.budgets import Folder, Memory, budgeted
 from dirigram.lm.distributing import travelling
-from dirigram.lm.files import FilePath, check_compact, save_parts
+from dirigram.lm.files import check_compact, save_parts
 from dirigram.lm.inspecting import Inspecting
 from dirigram.lm.parts import Parts
 from dirigram.lm.paths import Paths
 from dirigram.lm.predicting import Predicting
 from dirigram.lm.scoring import Scoring
+from dirigram.text.files import FilePath
 from dirigram.text.reading import Text
 from dirigram.text.sentences import Sentence
 

@@ -10,7 +10,6 @@ import numpy as np
 from dirigram.checks import in_order, whole_number
 from dirigram.errors import InputError
 from dirigram.ids import UNK
-from dirigram.lm.checks import check_least_concentration
 from dirigram.smoothing.baselines import BASELINES, AddK, Baseline
 from dirigram.smoothing.sampled.rule import PitmanYor
 from dirigram.text.blocks import Piece
@@ -22,6 +21,7 @@ from dirigram.text.word_lists import check_overlap, listed_vocabulary, read_word
 VocabularySpec = int | str | os.PathLike[str] | Iterable[str] | None
 PerOrder = tuple[float, ...] | None  # a hyperparameter for each order, unigrams first, unless it is to be learned
 VALIDATION_BYTES = 16 * 10**6  # many times what any fit uses
+_LEAST_CONCENTRATION = 1e-30  # a smaller one gives probabilities below 1e-99, which ARPA writes as impossible
 
 
 def _for_each_order(name: str, given: Any, order: int, accepts: Callable[[float], bool], wanted: str) -> PerOrder:
@@ -43,7 +43,8 @@ def check_concentration(concentration: Any, order: int, smoothing: str) -> PerOr
     if smoothing != "dirichlet":
         raise InputError(f'a concentration is for smoothing="dirichlet" (--smoothing dirichlet), not {smoothing}')
     values = _for_each_order("concentration", concentration, order, lambda a: a > 0, "a positive number or infinity")
-    check_least_concentration(values or ())
+    if values and min(values) < _LEAST_CONCENTRATION:
+        raise InputError(f"a concentration must be at least {_LEAST_CONCENTRATION}, not {min(values)}")
     return values
 
 

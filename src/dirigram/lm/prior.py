@@ -17,10 +17,9 @@ from dirigram.errors import InputError
 from dirigram.ids import BOS
 from dirigram.lm.checks import common_tokenizer
 from dirigram.lm.distilling import one_table
-from dirigram.lm.files import FilePath
 from dirigram.lm.loading import load_language_model
 from dirigram.lm.model import LanguageModel
-from dirigram.text.files import read_lines
+from dirigram.text.files import FilePath, read_lines
 from dirigram.text.sentences import token_string
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.word_lists import listed_vocabulary

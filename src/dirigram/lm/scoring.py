@@ -31,7 +31,6 @@ from dirigram.text.sentences import Sentence, document_bytes, sentence_spans
 
 if TYPE_CHECKING:
     from dirigram.lm.adaptation import Adapter
-    from dirigram.lm.files import FilePath
 
 _PIECE_BYTES = 1 << 20
 _NOT_A_LINE = AttributeError, ValueError  # a list of tokens, or a fault that the general path names

@@ -15,7 +15,7 @@ from dirigram.ids import MAX_ORDER
 from dirigram.lm.budgets import Folder, Memory, beside, budgeted
 from dirigram.lm.building import Design, build
 from dirigram.lm.checks import check_client
-from dirigram.lm.files import FilePath, check_compact, save_parts, saved_at
+from dirigram.lm.files import check_compact, save_parts, saved_at
 from dirigram.lm.model import LanguageModel
 from dirigram.lm.needs import check_exportable
 from dirigram.lm.options import (
@@ -35,6 +35,7 @@ from dirigram.smoothing.choosing import LEARNED
 from dirigram.smoothing.learned.warming import warm_up
 from dirigram.smoothing.names import DEFAULT_SMOOTHING, SMOOTHINGS
 from dirigram.text.blocks import Piece
+from dirigram.text.files import FilePath
 from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.tokenizers import Tokenizer, TokenizerSpec, get_tokenizer
 from dirigram.text.vocabulary import Vocabulary

@@ -11,11 +11,12 @@ from dirigram.formats.atomic import editing
 from dirigram.formats.endings import DGM, format_named
 from dirigram.formats.overwriting import protected
 from dirigram.lm.budgets import budgeted
-from dirigram.lm.files import FilePath, check_compact, save_parts, saved_at
+from dirigram.lm.files import check_compact, save_parts, saved_at
 from dirigram.lm.needs import check_updatable
 from dirigram.lm.parts import Parts
 from dirigram.shards.corpus import read_corpus
 from dirigram.tables.paged import paged
+from dirigram.text.files import FilePath
 from dirigram.text.reading import Text, split_text, text_size
 from dirigram.text.vocabulary import united
 

@@ -8,14 +8,15 @@ import numpy as np
 from dirigram.errors import InputError
 from dirigram.formats.atomic import atomic_path
 from dirigram.formats.container import ModelTree, ModelWriter, read_model
+from dirigram.formats.endings import check_dgm_ending
 from dirigram.formats.overwriting import same_file
 from dirigram.ids import MAX_ORDER, UNK
-from dirigram.lm.files import USER_MODEL, FilePath, stored_kind
+from dirigram.lm.files import USER_MODEL, stored_kind
 from dirigram.lm.memory import Memory, shares_of, spelling_of, word_classes
 from dirigram.mixtures import cache
 from dirigram.mixtures.seating import AS_CONTEXT, CLASS_ROWS, FIRST_NODE, SURPRISE_ROWS
 from dirigram.mixtures.snapshots import Snapshot
-from dirigram.text.files import check_readable
+from dirigram.text.files import FilePath, check_readable
 from dirigram.text.vocabulary import Vocabulary
 
 
@@ -85,8 +86,7 @@ def _older_counts(memory: Memory, tree: ModelTree, ids: np.ndarray) -> Snapshot:
 
 def write_user_model(path: FilePath, memory: Memory, learns_words: bool) -> None:
     """A new file is for its owner's eyes only, since it holds what was typed."""
-    if not os.fspath(path).lower().endswith(".dgm"):
-        raise InputError(f"a user model is saved as .dgm, and {os.fspath(path)!r} has another ending")
+    check_dgm_ending("user model", path)
     is_new = not os.path.exists(path)
     if not is_new and (stored_kind(path) or USER_MODEL) != USER_MODEL:
         mine = memory.model.file and same_file(path, memory.model.file.path)
