@@ -249,3 +249,31 @@ def test_a_user_model_needs_the_same_case(tmp_path):
 
 def test_distilling_to_a_file_size_leaves_no_classes(model):
     assert model("classes").distilled("1MB").info()["kind"] == "back-off"
+
+
+@pytest.mark.parametrize("unit", ["word", "morph"])
+def test_an_open_vocabulary_over_a_segmenter_counts_characters_and_coins_pieces(unit):
+    text = TEXT if unit == "morph" else [line.replace(" ", "") for line in TEXT]
+    lm = trained(text, 1, tokenizer=dg.Segmenter.train(text, unit, sweeps=3, chains=1), open_vocabulary=True)
+    result = lm.evaluate(text[:3])
+    characters = sum(len(line) + 1 for line in text[:3])
+    assert result.bits_per_character == pytest.approx(-result.log10_probability / math.log10(2) / characters)
+    assert lm.parts.speller.spelled_out(["<unk>"], np.random.default_rng(0)) != ["<unk>"]
+
+
+@pytest.mark.parametrize("rows", ["Zed,{0}\nQuux,\n", "Zed;{0}\n"])
+def test_words_to_add_from_a_spreadsheet_are_not_taken_whole(rows, model, tmp_path):
+    lm, path = model("learned"), tmp_path / "names.csv"
+    path.write_text(rows := rows.format(lm.vocabulary[5]), "utf-8")
+    with pytest.raises(dg.InputError, match="put a space or a tab"):
+        lm.with_words(path)
+    path.write_text(re.sub("[,;]", " ", rows) + "1,000\n", "utf-8")
+    assert {"Zed", "1,000"} < set(lm.with_words(path).vocabulary)
+
+
+def test_saving_a_decoder_again_keeps_the_counts_of_its_model(model, tmp_path):
+    dg.CTCDecoder(["", " ", *"abcdefghijklmnopqrstuvwxyzé"], model("learned")).save(tmp_path)
+    model("learned").save(tmp_path / "model.dgm")
+    dg.CTCDecoder.load(tmp_path, alpha=1).save(tmp_path)
+    assert dg.CTCDecoder.load(tmp_path).alpha == 1
+    assert dg.load(tmp_path / "model.dgm").info()["counts"]

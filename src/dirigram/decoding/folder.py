@@ -7,6 +7,7 @@ from typing import Any
 
 from dirigram.errors import InputError
 from dirigram.formats.atomic import atomic_path
+from dirigram.formats.overwriting import same_file
 from dirigram.lm.files import FilePath
 from dirigram.lm.loading import load_language_model
 from dirigram.lm.model import LanguageModel
@@ -25,7 +26,9 @@ def write_folder(folder: FilePath, lm: Any, settings: dict[str, Any]) -> None:
     for name in filter(None, (_MODEL, user)):
         if (folder / name).exists() and not (folder / SETTINGS).exists():
             raise InputError(f"{folder} holds a {name} that is not part of a decoder; save to another folder")
-    LanguageModel(lm.parts).save(folder / _MODEL, counts=False)
+    source = lm.parts.file
+    if not (source and same_file(folder / _MODEL, source.path) and not source.is_outdated()):
+        LanguageModel(lm.parts).save(folder / _MODEL, counts=False)
     if user:
         lm.save(folder / user)
     threshold = None if settings["beam_threshold"] == math.inf else settings["beam_threshold"]

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -22,6 +23,8 @@ from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary, united
 from dirigram.text.word_lists import listed_vocabulary
 
 NewWords = Mapping[str, str | None] | Iterable[str] | str | os.PathLike[str]
+
+_CSV_ROW = re.compile(r"[^,;]*[^\d,;][^,;]*[,;][^,;]*")
 
 
 def restricted(parts: Parts, words: VocabularySpec | Vocabulary, encoding: str) -> Parts:
@@ -68,6 +71,11 @@ def _read(path: str | os.PathLike[str], encoding: str) -> dict[str, str | None]:
             raise InputError(f"{display_name(path)}, line {number}: {problem}")
         if fields:
             words[fields[0]] = fields[1] if fields[1:] else None
+    if 2 * len(rows := list(filter(_CSV_ROW.fullmatch, words))) > len(words):
+        raise InputError(
+            f"{display_name(path)} has rows such as {rows[0]!r:.60}; put a space or a tab between a word and the word "
+            "that it is like"
+        )
     return words
 
 

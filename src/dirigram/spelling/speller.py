@@ -22,6 +22,7 @@ from dirigram.shards.workspace import Workspace
 from dirigram.smoothing.kneser_ney import KneserNey
 from dirigram.spelling.model import AnyCharacter, Spelling
 from dirigram.tables.logarithms import LN10
+from dirigram.text.subwords import HuggingFaceTokenizer
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary
 
@@ -139,18 +140,24 @@ class Speller:
         return np.array([0] * len(SPECIAL_WORDS) + list(map(len, self.words.words[UNK + 1 :])))
 
     def characters(self, ids: np.ndarray, data: bytes) -> int:
+        """With one for each gap and sentence end. 0 for Hugging Face's tokens, which need not spell the text."""
+        if self.tokenizer.name == HuggingFaceTokenizer.name:
+            return 0
         letters = int(self._lengths[ids].sum()) + sum(map(len, self.words.unknown_words(data)))
-        if self.tokenizer.name == "sentencepiece":  # a piece includes the gap before it
+        if self.tokenizer.subwords:  # a piece includes the gap before it
             return letters
-        return letters + int(np.count_nonzero(ids == BOS if self.tokenizer.name == "chars" else ids > EOS))
+        is_unspaced = self.tokenizer.name in ("chars", "segmenter")
+        return letters + int(np.count_nonzero(ids == BOS if is_unspaced else ids > EOS))
 
     def spelled_out(self, tokens: list[str], random: np.random.Generator) -> list[str]:
         """The tokens, with a draw from the base measure in place of each `<unk>`, given that it is a new word."""
         return [self._coin(random) if token == SPECIAL_WORDS[UNK] else token for token in tokens]
 
     def _coin(self, random: np.random.Generator) -> str:
+        """A new word must be one token. A new subword seldom splits into itself, so any spelling will do for that."""
+        tokenizer = self.tokenizer
         for _ in range(_ATTEMPTS):
             word = self.measure.rvs(random_state=random)
-            if self.tokenizer.token(word) not in self.words.index and self.tokenizer.split(word) == [word]:
+            if tokenizer.token(word) not in self.words.index and (tokenizer.subwords or tokenizer.can_give(word)):
                 return word
         return SPECIAL_WORDS[UNK]
