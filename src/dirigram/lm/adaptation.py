@@ -14,7 +14,7 @@ from dirigram.lm import user_files
 from dirigram.lm.completer import Request
 from dirigram.lm.distributing import model_map, travelling
 from dirigram.lm.evaluation import Totals, document_sums, sentence_batches, sentence_sums, totals
-from dirigram.lm.memory import Memory, Prepared, spelling_of, trained_tokens, with_spelling
+from dirigram.lm.memory import AdapterMemory, Prepared, spelling_of, trained_tokens, with_spelling
 from dirigram.lm.parts import Parts
 from dirigram.lm.paths import Paths
 from dirigram.lm.searchable import Searchable
@@ -46,7 +46,7 @@ def _prepare_piece(model: Parts, piece: Piece) -> tuple[Prepared, np.ndarray, in
 
 def adapted_totals(model: Parts, pieces: Iterable[Piece], client: Any = None) -> Iterator[tuple[Totals, int]]:
     """Each piece's sums and size. Every document starts afresh."""
-    memory = Memory(model)
+    memory = AdapterMemory(model)
     for prepared, documents, characters, size in model_map(model, _prepare_piece, pieces, client):
         yield totals(prepared.tokens.word, memory.observe(prepared, documents.tolist()), characters), size
 
@@ -66,7 +66,7 @@ class Adapter(Paths):
     """
 
     def __init__(self, model: Parts, new_words: bool = False, saved: FilePath | None = None) -> None:
-        self.parts, self._memory = model, Memory(model)
+        self.parts, self._memory = model, AdapterMemory(model)
         self._learns_words = bool(new_words or model.speller)
         self.observe = self._memory.observe
         if saved is not None:

@@ -22,7 +22,7 @@ from dirigram.text.sentences import token_string
 from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary, united
 from dirigram.text.word_lists import listed_vocabulary
 
-NewWords = Mapping[str, str | None] | Iterable[str] | str | os.PathLike[str]
+WordsToAdd = Mapping[str, str | None] | Iterable[str] | str | os.PathLike[str]
 
 _CSV_ROW = re.compile(r"[^,;]*[^\d,;][^,;]*[,;][^,;]*")
 
@@ -45,7 +45,7 @@ def restricted(parts: Parts, words: VocabularySpec | Vocabulary, encoding: str) 
     return Parts(backoff, speller=parts.speller and parts.speller.updated(fewer, np.ones(len(fewer), bool)))
 
 
-def with_words(parts: Parts, words: NewWords, weight: float, encoding: str) -> Parts:
+def with_words(parts: Parts, words: WordsToAdd, weight: float, encoding: str) -> Parts:
     if isinstance(weight, bool) or not (isinstance(weight, Real) and 0 < weight < math.inf):
         raise InputError(f"the weight must be a positive number, not {weight!r:.80}")
     given = _checked(parts, _read(words, encoding) if isinstance(words, str | os.PathLike) else words)

@@ -60,7 +60,7 @@ def with_spelling(logp: np.ndarray, spelling: np.ndarray) -> np.ndarray:
     return logp + np.where(logp < _LEAST_SPELLING, np.minimum(spelling - _LEAST_SPELLING, 0), 0)
 
 
-class Memory:
+class AdapterMemory:
     def __init__(self, model: Parts) -> None:
         self.model = model
         gate = model.classes.adaptation_gate if model.classes else default_gate(_HASHED_CLASSES)

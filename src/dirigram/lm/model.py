@@ -22,7 +22,7 @@ from dirigram.text.sentences import Sentence
 
 if TYPE_CHECKING:
     from dirigram.distributions.hierarchy import HierarchicalDirichlet
-    from dirigram.lm.lexicons import NewWords
+    from dirigram.lm.lexicons import WordsToAdd
     from dirigram.lm.options import VocabularySpec
     from dirigram.lm.uncertainty import Posteriors
 
@@ -248,7 +248,7 @@ class LanguageModel(Scoring, Predicting, Inspecting, Paths):
 
         return LanguageModel(restricted(self.parts, words, encoding))
 
-    def with_words(self, words: NewWords, weight: float = 1.0, *, encoding: str = "utf-8") -> LanguageModel:
+    def with_words(self, words: WordsToAdd, weight: float = 1.0, *, encoding: str = "utf-8") -> LanguageModel:
         """The model with words that it lacks added, and words that it has made likelier.
 
         Each word gains the probability of the word that it is like, in all of that word's contexts. Together they

@@ -12,7 +12,7 @@ from dirigram.formats.endings import check_dgm_ending
 from dirigram.formats.overwriting import same_file
 from dirigram.ids import MAX_ORDER, UNK
 from dirigram.lm.files import USER_MODEL, stored_kind
-from dirigram.lm.memory import Memory, shares_of, spelling_of, word_classes
+from dirigram.lm.memory import AdapterMemory, shares_of, spelling_of, word_classes
 from dirigram.mixtures import cache
 from dirigram.mixtures.seating import AS_CONTEXT, CLASS_ROWS, FIRST_NODE, SURPRISE_ROWS
 from dirigram.mixtures.snapshots import Snapshot
@@ -20,7 +20,7 @@ from dirigram.text.files import FilePath, check_readable
 from dirigram.text.vocabulary import Vocabulary
 
 
-def memory_tree(memory: Memory, learns_words: bool) -> ModelTree:
+def memory_tree(memory: AdapterMemory, learns_words: bool) -> ModelTree:
     history, model, new = memory.history, memory.model, memory.new_words
     base, special = history.base, np.arange(UNK + 1)
     used = np.unique(np.concatenate([special, base.word, history.before, history.words]))
@@ -42,7 +42,7 @@ def memory_tree(memory: Memory, learns_words: bool) -> ModelTree:
     }
 
 
-def fill_memory(memory: Memory, tree: ModelTree, learns_words: bool) -> None:
+def fill_memory(memory: AdapterMemory, tree: ModelTree, learns_words: bool) -> None:
     """Raises ValueError or the like for a tree that kernels cannot trust."""
     model, words = memory.model, Vocabulary.from_tree(tree["words"])
     ids = model.words.find(words)
@@ -62,7 +62,7 @@ def _check_shapes(arrays: Sequence[np.ndarray], shapes: list[tuple[int, ...]]) -
         raise ValueError("its arrays disagree in size, or are not numbers")
 
 
-def _older_counts(memory: Memory, tree: ModelTree, ids: np.ndarray) -> Snapshot:
+def _older_counts(memory: AdapterMemory, tree: ModelTree, ids: np.ndarray) -> Snapshot:
     """The gate's rows for classes mean nothing to another model, which therefore starts from its own gate."""
     older, empty = tree["older"], memory.cache.empty
     word, size = ids[older["word"]], len(older["word"])
@@ -84,7 +84,7 @@ def _older_counts(memory: Memory, tree: ModelTree, ids: np.ndarray) -> Snapshot:
     return snapshot.less((word == UNK) & (older["word"] != UNK) & (nodes >= FIRST_NODE))
 
 
-def write_user_model(path: FilePath, memory: Memory, learns_words: bool) -> None:
+def write_user_model(path: FilePath, memory: AdapterMemory, learns_words: bool) -> None:
     """A new file is for its owner's eyes only, since it holds what was typed."""
     check_dgm_ending("user model", path)
     is_new = not os.path.exists(path)
