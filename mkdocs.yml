@@ -3,6 +3,7 @@ site_dir: build/site
 theme:
   name: readthedocs
   highlightjs: false  # it would be fetched from another site
+extra_css: [site.css]
 validation:
   omitted_files: warn
   anchors: warn
