@@ -3,6 +3,7 @@
 import math
 import pickle
 import re
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -234,11 +235,12 @@ def test_a_kenlm_file_without_its_words_takes_a_tokenizer(tmp_path, monkeypatch)
     assert_same_scores(dg.load("m.dgm"), lm)
 
 
-def test_counts_do_not_replace_a_model(tmp_path):
+def test_neither_counts_nor_arpa_replace_a_model(tmp_path):
     trained().save(path := tmp_path / "m.dgm")
     with pytest.raises(dg.InputError, match="name of a model"):
         dg.Counts.from_text(TEXT, 2).save(path)
-    assert_same_scores(dg.load(path), trained())
+    assert run(["run-as", "ngram", "-lm", str(path), "-write-lm", str(path)]) == 1
+    assert dg.load(path).info() == trained().info()
 
 
 def test_a_user_model_needs_the_same_case(tmp_path):
@@ -277,3 +279,19 @@ def test_saving_a_decoder_again_keeps_the_counts_of_its_model(model, tmp_path):
     dg.CTCDecoder.load(tmp_path, alpha=1).save(tmp_path)
     assert dg.CTCDecoder.load(tmp_path).alpha == 1
     assert dg.load(tmp_path / "model.dgm").info()["counts"]
+
+
+@pytest.mark.parametrize("options", [{"compact": True}, {"counts": False}])
+def test_a_model_pickles_whole_after_a_smaller_one_has_replaced_its_file(options, tmp_path):
+    (lm := reloaded(trained(), tmp_path / "m.dgm")).save(tmp_path / "m.dgm", **options)
+    assert pickle.loads(pickle.dumps(lm)).info() == lm.info()
+
+
+@pytest.mark.parametrize("command", ["build_binary m.dgm m.bin", "ngram -lm m.dgm -write-lm m.lm"])
+def test_a_shim_says_that_the_tokenizer_is_lost(command, model, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    model("prose").save("m.dgm")
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        assert run(["run-as", *command.split()]) == 0
+    assert "no place for the tokenizer (words in lower case" in capsys.readouterr().err

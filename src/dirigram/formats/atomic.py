@@ -47,6 +47,7 @@ class Revision:
 
     path: Path
     status: os.stat_result
+    is_reduced: bool = False  # the model has since been saved there without all that it holds
 
     def is_outdated(self) -> bool:
         now, then = _status(self.path), self.status

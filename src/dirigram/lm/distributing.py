@@ -51,7 +51,7 @@ def _unpickled(path: Path, identity: tuple[int, int]) -> Parts:
 
 def travelling(model: Parts) -> Any:
     """What to pickle for a model: its path, if its file still holds it, so that processes share one copy."""
-    if model.file is None or not model.file.path.exists() or model.file.is_outdated():
+    if model.file is None or model.file.is_reduced or not model.file.path.exists() or model.file.is_outdated():
         return model
     return _ByPath(model.file.path, _identity(model.file.status))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
@@ -108,12 +107,11 @@ def save_parts(
         else:
             write_model(path, parts.to_tree() if counts else _without_counts(parts.to_tree()))
             if parts.file and same_file(path, parts.file.path):
-                parts.file.status = os.stat(path)
+                parts.file.status, parts.file.is_reduced = os.stat(path), compact or not counts
 
 
 def _export(parts: Parts, path: FilePath, style: Layout | None) -> None:
-    from dirigram.lm.needs import check_exportable
-    from dirigram.text.tokenizers import Tokenizer
+    from dirigram.lm.needs import check_exportable, warn_of_tokenizer
 
     check_exportable(name := format_named(path), bool(parts.classes), bool(parts.speller))
     if name == ARPA:
@@ -124,9 +122,7 @@ def _export(parts: Parts, path: FilePath, style: Layout | None) -> None:
         from dirigram.formats.kenlm.writer import write_kenlm
 
         write_kenlm(path, parts.words, parts.backoff.table, style or kenlm_style())
-    if parts.tokenizer != Tokenizer():
-        lost = f"{name} has no place for the tokenizer ({parts.tokenizer.description})"
-        warnings.warn(f"{lost}, so {path} expects text in tokens", stacklevel=4)
+    warn_of_tokenizer(parts, name, path)
 
 
 def _without_counts(tree: Any) -> Any:

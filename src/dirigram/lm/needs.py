@@ -1,8 +1,11 @@
 """What each operation needs of a model, and the refusal if the model lacks it. Each names a call that works."""
 
+import warnings
+
 from dirigram.backoff.model import Backoff
 from dirigram.errors import InputError
 from dirigram.lm.parts import Parts
+from dirigram.text.tokenizers import Tokenizer
 
 _WITHOUT_COUNTS = (
     "it comes from ARPA or KenLM, mixing, pruning, a change of words, cut-offs, incomplete counts or "
@@ -24,6 +27,12 @@ def check_exportable(file_format: str, has_classes: bool, is_open: bool) -> None
             f"{file_format} cannot hold an open vocabulary; save it as .dgm. For the model in which <unk> stands for "
             f"all new words, use lm.{call}.save(path), or `dirigram convert --{option}`"
         )
+
+
+def warn_of_tokenizer(parts: Parts, file_format: str, path: object) -> None:
+    if parts.tokenizer != Tokenizer():
+        lost = f"{file_format} has no place for the tokenizer ({parts.tokenizer.description})"
+        warnings.warn(f"{lost}, so {path} expects text in tokens", stacklevel=5)
 
 
 def plain(parts: Parts, purpose: str) -> Backoff:

@@ -12,7 +12,7 @@ from dirigram.formats.kenlm.writer import write_kenlm
 from dirigram.formats.overwriting import check_not_input
 from dirigram.ids import UNK
 from dirigram.lm.exact_start import load_with_start, with_unigram
-from dirigram.lm.needs import plain
+from dirigram.lm.needs import plain, warn_of_tokenizer
 from dirigram.tables.kenlm.layout import REST_PROBING, Layout
 
 _ABSENT_UNK = -100
@@ -96,4 +96,5 @@ def main(arguments: list[str]) -> None:
     if options.u != _ABSENT_UNK == table.listed("-u").logp[UNK]:
         table = with_unigram(table, UNK, options.u)
     write_kenlm(files[1], parts.words, table, style)
+    warn_of_tokenizer(parts, "a KenLM file", files[1])
     print("SUCCESS", file=sys.stderr)

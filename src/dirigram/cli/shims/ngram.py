@@ -16,7 +16,7 @@ from dirigram.lm.evaluation import perplexity_of
 from dirigram.lm.loading import load_language_model
 from dirigram.lm.mixing import mix
 from dirigram.lm.model import LanguageModel
-from dirigram.lm.needs import plain
+from dirigram.lm.needs import plain, warn_of_tokenizer
 from dirigram.text.blocks import drop_blank
 from dirigram.text.files import clean_lines, read_chunks
 from dirigram.text.vocabulary import as_written
@@ -106,10 +106,12 @@ def main(arguments: list[str]) -> None:
     options = _flags().parse(arguments)
     whole_number("-order", options.order, 1)
     if options.write_lm:
-        check_not_input(options.write_lm, filter(None, (options.ppl, options.vocab)))
+        whole = options.lm if options.write_lm.lower().endswith(".dgm") else None  # ARPA may only replace ARPA
+        check_not_input(options.write_lm, filter(None, (options.ppl, options.vocab, whole)))
         check_destination(options.write_lm)
     lm = _model(options)
     if options.write_lm:
         write_arpa(options.write_lm, lm.words, plain(lm.parts, "-write-lm").table.listed("-write-lm"))
+        warn_of_tokenizer(lm.parts, "ARPA", options.write_lm)
     if options.ppl:
         _evaluate(lm, options)
