@@ -70,7 +70,8 @@ def write_counts(path: FilePath, words: Vocabulary, trie: Trie, count: np.ndarra
     common = _cells(np.arange(_COMMON))
 
     def numbers(order: int, span: slice) -> tuple[np.ndarray, np.ndarray]:
-        cells, large = common.take(np.minimum(count[span], _COMMON - 1), axis=1), np.flatnonzero(count[span] >= _COMMON)
+        cells = common.take(np.minimum(count[span], _COMMON - 1).astype(np.intp), axis=1)
+        large = np.flatnonzero(count[span] >= _COMMON)
         cells[:, large] = _cells(count[span][large])
         return np.empty((2, 0), np.uint64), cells
 
