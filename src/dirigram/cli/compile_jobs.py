@@ -73,7 +73,7 @@ def smoothings(folder: Path) -> None:
         for lm in _and_loaded(dg.train(_text(), **options), folder):
             _query(lm)
             lm.interval("w1", "w2"), lm.posterior("w1"), lm.updated(_text(30, seed=2))
-    dg.train(_text(), validation=_text(100, seed=1))
+    dg.train(_text(), validation=_text(100, seed=1)).updated(_text(800, seed=2))  # enough to learn again
 
 
 @job
@@ -96,6 +96,7 @@ def classes_and_open_vocabularies(folder: Path) -> None:
         for lm in _and_loaded(dg.train(_text(), classes=classes, open_vocabulary=is_open), folder):
             _query(lm)
             lm.distilled()
+    _query(dg.train(_text(), 6, classes=True))  # whose states are longer
 
 
 @job
@@ -146,6 +147,7 @@ def kenlm_files(folder: Path) -> None:
     for structure, bits in ("probing", None), ("array-trie", 8):
         dg.train(_text(), 4, output=folder / f"{structure}.bin", structure=structure, quantize=bits)
         _query(lm := dg.load(folder / f"{structure}.bin"))
+        lm.explain("w1", "w2")
     for model in kenlm.Model(folder / "probing.bin"), kenlm.Model(folder / "model.dgm"):
         model.score("w1"), list(model.full_scores("w1")), model.BaseFullScore(kenlm.State(), "w1", kenlm.State())
     lm.save(folder / "again.bin", structure="trie"), dg.train(_text(), 4, prior=lm)
