@@ -112,7 +112,7 @@ def test_the_result_does_not_depend_on_threads(model, monkeypatch):
 
 
 def test_pruning_distils(model):
-    lower, thinned = model.pruned(order=2), model.pruned(threshold=1e-5)
+    lower, thinned = model.pruned(order=2), model.pruned(threshold=2e-5)
     assert lower.order == 2
     assert perplexity(lower) < perplexity(model.backoff.pruned(order=2))
     assert size_of(model.pruned(threshold=1e-4)) < size_of(thinned) < size_of(model)
