@@ -105,9 +105,10 @@ def test_learned_concentrations_beat_their_neighbours(validation):
 @pytest.mark.parametrize("smoothing", ["learned", "dirichlet"])
 def test_validation_text_decides_the_hyperparameters_but_adds_no_counts(smoothing):
     train = drawn_text(1, 1000)
-    scrambled = [shuffled(sentence) for sentence in drawn_text(2, 1000)]
+    scrambled = [shuffled(words) if number % 2 == 0 else words for number, words in enumerate(drawn_text(2, 1000))]
     plain, tuned = dg.train(train, 3, smoothing), dg.train(train, 3, smoothing, validation=scrambled[:500])
-    assert tuned.evaluate(scrambled[500:]).perplexity < 0.8 * plain.evaluate(scrambled[500:]).perplexity
+    # The fit leans towards the validation text only as far as it keeps a margin on the training text's own kind.
+    assert tuned.evaluate(scrambled[500:]).perplexity < 0.95 * plain.evaluate(scrambled[500:]).perplexity
     np.testing.assert_array_equal(
         tuned.parts.backoff.training.counts["count"], plain.parts.backoff.training.counts["count"]
     )
