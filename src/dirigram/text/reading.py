@@ -115,6 +115,8 @@ class _FileName:
     def __fspath__(self) -> str:
         return self.name
 
+    __str__ = __fspath__  # for messages
+
 
 def _dict_parts(batches: Iterable[Any], field: str | None) -> Iterator[Part]:
     before = 0
