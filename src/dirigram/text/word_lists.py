@@ -11,7 +11,7 @@ from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import CAPITAL_UNK, Vocabulary
 
 _NUMBER = re.compile(r"-?\d[\d.]*(e-?\d+)?")
-_ROW = re.compile(r"[^,;]*[^\d,;][^,;]*[,;]-?\d[\d.]*|\d+[,;][^\d,;]+")  # word,count or id,word
+_ROW = re.compile(r"\d*[^\d,;][^,;]*[,;]-?\d[\d.]*|\d+[,;][^\d,;]+")  # word,count or id,word
 _PHONE = re.compile(r"\D{1,2}\d?|\|")
 _KALDI_SYMBOL = re.compile(r"<eps>|#\d+")
 
