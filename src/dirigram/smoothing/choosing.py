@@ -30,7 +30,7 @@ LEARNED = Learned.name, DirichletSmoothing.name  # the others have nothing to le
 _HELD_OUT = 220_000  # tokens, up to order 5; fewer above it, so that memory stays bounded
 _HELD_OUT_FOR_CONCENTRATIONS = 60_000
 _LEAST_HELD_OUT, _TOKENS_FOR_A_WORD = (8_000, 80_000), 10
-_STEADY = 100_000  # tokens; in a shorter text, a part can have very different discounts from the whole
+_STEADY = 40_000  # tokens; in a shorter text, a part can have very different discounts from the whole
 _CASE_BYTES = 70  # for each held-out token and order while fitting, in ordinary text
 _UNKNOWN_WEIGHT = 0.7  # perplexity is reported both with and without unknown words
 

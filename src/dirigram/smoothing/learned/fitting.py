@@ -187,12 +187,14 @@ def _prefetch_cases(case_of: np.ndarray, cases: Cases, first_sibling: np.ndarray
 
 @kernel(_nrt=False)
 def _gather(features: np.ndarray, sources: np.ndarray, batch: Batch) -> None:
+    """One feature of a tile at a time, since stores that stride through the tile are slow."""
     for order in range(len(sources)):
-        for row in range(batch.rows[order]):
-            source = features[np.uint64(sources[order, row])]
-            column = batch.features[order, row // TILE, row % TILE :]
-            for feature in range(len(source)):
-                column[feature * TILE] = np.float32(source[feature]) * GRAIN
+        for first in range(0, batch.rows[order], TILE):
+            part = sources[order, first : min(first + TILE, batch.rows[order])]
+            for feature in range(features.shape[1]):
+                column = batch.features[order, first // TILE, feature * TILE :]
+                for row in range(len(part)):
+                    column[row] = np.float32(features[np.uint64(part[row]), feature]) * GRAIN
 
 
 @kernel(_nrt=False)
