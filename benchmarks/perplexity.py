@@ -88,17 +88,12 @@ def print_perplexities(results, title, field, targets):
 
 
 def print_speeds(results):
-    """`language_model.py` reports the default's times on ptb and books."""
+    """`language_model.py` reports the default's times on the other corpora."""
     comparison_header("KenLM")
     for name, each in results.items():
-        for model in [CLASSES] if name in ("ptb", "books") else [DEFAULT, CLASSES]:
+        for model in [CLASSES] if name != "wikitext2" else [DEFAULT, CLASSES]:
             target = 1 if name == "books" else None
-            compare(
-                f"{name}: training, {model}",
-                each[KENLM].parts.backoff.training,
-                each[model].parts.backoff.training,
-                target,
-            )
+            compare(f"{name}: training, {model}", each[KENLM].training, each[model].training, target)
 
 
 def draw(results, path):
@@ -106,15 +101,12 @@ def draw(results, path):
     for axes, (name, each) in zip(figure.subplots(1, len(results)), results.items(), strict=True):
         axes.axhline(each[KENLM].known, color=COLOURS[KENLM], linewidth=0.7, linestyle=":")
         for (model, colour), marker in zip(COLOURS.items(), "soD^", strict=True):
-            point = median(each[model].parts.backoff.training.seconds), each[model].known
+            point = median(each[model].training.seconds), each[model].known
             label = model if model == KENLM else f"dirigram, {model}"
             axes.plot(*point, marker, color=colour, markersize=7, label=label)
             offset = {KENLM: (0, 7), DEFAULT: (0, -15)}.get(model, (17, -4))
             axes.annotate(f"{point[1]:.0f}", point, offset, textcoords="offset points", ha="center", color=colour)
-        longest, highest = (
-            max(median(result.parts.backoff.training.seconds) for result in each.values()),
-            each[KENLM].known,
-        )
+        longest, highest = max(median(result.training.seconds) for result in each.values()), each[KENLM].known
         axes.set(title=name, xlim=(0, 1.3 * longest), ylim=(0, 1.15 * highest), xlabel="training time (s)")
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("test perplexity (lower is better)")
