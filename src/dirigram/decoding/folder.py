@@ -8,9 +8,9 @@ from typing import Any
 from dirigram.errors import InputError
 from dirigram.formats.atomic import atomic_path
 from dirigram.formats.overwriting import same_file
-from dirigram.lm.files import FilePath
 from dirigram.lm.loading import load_language_model
 from dirigram.lm.model import LanguageModel
+from dirigram.text.files import FilePath
 
 SETTINGS = "decoder.json"
 _VERSION = 1
