@@ -130,6 +130,32 @@ def test_a_bad_line_is_named(line, tmp_path):
         dg.Counts.read(tmp_path / "in")
 
 
+@pytest.mark.parametrize("label", ["Total", "TOTAL:", "Grand Total", "Summe"])
+@pytest.mark.parametrize("line", [1, 5])
+def test_a_row_of_totals_is_refused(label, line, tmp_path, monkeypatch):
+    monkeypatch.setattr("dirigram.formats.count_file._CHUNK_BYTES", 16)
+    rows = ["a\t5", "Total\t2", "b\t4", "a b\t3"]
+    rows.insert(line - 1, f"{label}\t14")
+    (tmp_path / "in").write_text("\n".join(rows))
+    with pytest.raises(dg.InputError, match=f"line {line}: '{label}' has the sum of all the other counts"):
+        dg.Counts.read(tmp_path / "in")
+
+
+@pytest.mark.parametrize("row", ["Total\t8", "total\t10", "the\t9"])
+def test_total_may_be_a_word(row, tmp_path):
+    (tmp_path / "in").write_text(f"a\t5\nb\t4\n{row}\n")
+    assert dg.Counts.read(tmp_path / "in")[row.split()[0]] == int(row.split()[1])
+
+
+def test_a_row_of_totals_is_refused_in_prior_frequencies(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "text").write_text("a b\n")
+    for total, status in ("0.3", 1), ("0.25", 0):
+        (tmp_path / "list").write_text(f"a\t0.1\nb\t0.2\nTotal\t{total}\n")
+        assert run(["train", "text", "--prior-frequencies", "list", "--smoothing", "add-k", "-o", "m.dgm"]) == status
+    assert "list, line 3: 'Total' has the sum" in capsys.readouterr().err
+
+
 def test_refusals(tmp_path):
     counts = dg.Counts.from_text(TEXT, 2, tokenizer="chars")
     assert dg.train(counts, smoothing="mle").info()["tokenizer"] == "chars"

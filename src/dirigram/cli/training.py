@@ -14,8 +14,11 @@ from dirigram.errors import InputError
 def _frequencies(path: str, encoding: str) -> dict[str, float]:
     """Lines of a word and its count or weight."""
     from dirigram.text.files import display_name, read_lines
+    from dirigram.text.word_lists import check_not_total
 
     frequencies: dict[str, float] = {}
+    largest = 0.0, "", 0  # a count, its word and its line
+    rows = 0
     for number, line in enumerate(read_lines(path, encoding), 1):
         if fields := line.encode().split():
             try:
@@ -27,6 +30,9 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
                 raise InputError(f"{display_name(path)}, line {number}: {problem}") from None
             word = spelling.decode()
             frequencies[word] = frequencies.get(word, 0.0) + float(count)
+            largest, rows = max(largest, (float(count), word, number)), rows + 1
+    most, word, number = largest
+    check_not_total(word, most, sum(frequencies.values()), rows, lambda: f"{display_name(path)}, line {number}")
     return frequencies
 
 

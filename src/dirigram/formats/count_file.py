@@ -1,7 +1,9 @@
 """Count files, in SRILM's layout: each line has the words of an n-gram, a tab and a whole number."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from dirigram.text.blocks import MAX_TOKEN_BYTES
 from dirigram.text.encoding import NEWLINE
 from dirigram.text.files import Chunk, FilePath, check_readable, clean_lines, locate, read_chunks, with_newlines
 from dirigram.text.vocabulary import Vocabulary
+from dirigram.text.word_lists import check_not_total
 from dirigram.text.word_table import WordTable
 
 _CHUNK_BYTES = 1 << 20
@@ -32,12 +35,26 @@ class Lines(NamedTuple):
     rows: list[tuple[np.ndarray, np.ndarray]]  # for each length: the n-grams that occur, and their counts
 
 
+class _Largest(NamedTuple):
+    """The line with the largest count so far."""
+
+    occurrences: int
+    label: str
+    place: Callable[[], str]
+
+
 def read_counts(path: FilePath, encoding: str) -> Iterator[Lines]:
     check_readable(path)
-    return parallel_map(_read_chunk, read_chunks(path, encoding, _CHUNK_BYTES))
+    largest, total, rows = _Largest(0, "", str), 0.0, 0
+    for lines, candidate in parallel_map(_read_chunk, read_chunks(path, encoding, _CHUNK_BYTES)):
+        largest = max(largest, candidate, key=attrgetter("occurrences"))
+        for _, counts in lines.rows:
+            total, rows = total + counts.sum(dtype=np.float64), rows + len(counts)
+        yield lines
+    check_not_total(largest.label, largest.occurrences, total, rows, largest.place)
 
 
-def _read_chunk(chunk: Chunk) -> Lines:
+def _read_chunk(chunk: Chunk) -> tuple[Lines, _Largest]:
     raw = chunk.load()
     text = clean_lines(chunk)
     if BOM_UTF8 in raw:  # past the start of the file it belongs to a word, even at the start of a line
@@ -58,8 +75,13 @@ def _read_chunk(chunk: Chunk) -> Lines:
     for length in np.flatnonzero(np.bincount(lengths * (counts > 0), minlength=1)[1:]) + 1:
         chosen = np.flatnonzero((lengths == length) & (counts > 0))
         rows.append((ids.take(firsts[chosen, None] + np.arange(length)), counts[chosen]))
+    largest = _Largest(0, "", str)
+    if rows:
+        line = int(counts.argmax())
+        label = text[starts[firsts[line]] : ends[firsts[line] + lengths[line] - 1]].decode()
+        largest = _Largest(int(counts[line]), label, partial(locate, chunk, line))
     blob, offsets = table.spellings()
-    return Lines(Vocabulary(blob.copy(), offsets.copy()), rows)
+    return Lines(Vocabulary(blob.copy(), offsets.copy()), rows), largest
 
 
 def write_counts(path: FilePath, words: Vocabulary, trie: Trie, count: np.ndarray) -> None:

@@ -1,7 +1,8 @@
-"""The word lists that fix a model's vocabulary."""
+"""The word lists that fix a model's vocabulary, and the row of totals that a list with counts must not have."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from dirigram.errors import InputError
 from dirigram.ids import UNK
@@ -14,6 +15,7 @@ _NUMBER = re.compile(r"-?\d[\d.]*(e-?\d+)?")
 _ROW = re.compile(r"\d*[^\d,;][^,;]*[,;]-?\d[\d.]*|\d+[,;][^\d,;]+")  # word,count or id,word
 _PHONE = re.compile(r"\D{1,2}\d?|\|")
 _KALDI_SYMBOL = re.compile(r"<eps>|#\d+")
+_TOTAL = re.compile(r"(?i)(grand )?(total[es]?|totaal|sum|summ[ae]|suma|gesamt(summe|ergebnis)?|итого|合計|总计):?")
 
 
 def read_word_list(path: FilePath, encoding: str) -> list[str]:
@@ -60,4 +62,13 @@ def check_overlap(listed: Vocabulary, seen: Vocabulary) -> None:
         raise InputError(
             f"no word of the text is in the vocabulary: the text has {seen.word(UNK + 1)!r:.60} and the vocabulary "
             f"{listed.word(UNK + 1)!r:.60}; check its case, its columns and the tokenizer"
+        )
+
+
+def check_not_total(label: str, count: float, total: float, rows: int, place: Callable[[], str]) -> None:
+    """Refuse a list's row with the largest count if a spreadsheet added it. `total` and `rows` include that row."""
+    if rows > 2 and count and _TOTAL.fullmatch(label) and math.isclose(2 * count, total):
+        raise InputError(
+            f"{place()}: {label!r} has the sum of all the other counts, as a spreadsheet's row of totals does; "
+            "remove the line or, if it is a word, divide its count between two lines"
         )
