@@ -178,6 +178,19 @@ def test_commands(tmp_path, capsys, monkeypatch):
     assert json.loads(output("eval model.dgm gold.txt --json"))["token_f1"] == 1
     assert output("lexicon model.dgm --top 1").split()[0] in WORDS
 
+    lines, expected = list(map(" ".join, GOLD[:20])), output("eval model.dgm gold.txt")
+    for name, rows in {
+        "gold.csv": ["id,cut", *(f"7,{line}" for line in lines)],
+        "gold.tsv": ["id\tcut", *(f"7\t{line}" for line in lines)],
+        "gold.jsonl": [json.dumps({"cut": line.split()}) for line in lines],
+        "morphs.tsv": [f"{line.replace(' ', '')}\t{line.replace(' ', ' @@')}" for line in lines],
+    }.items():
+        (tmp_path / name).write_text("\n".join(rows))
+        assert output(f"eval model.dgm {name} --field cut") == expected
+    for command in "eval model.dgm gold.csv", "train text.txt --examples gold.csv -o model.dgm":
+        assert run(["segmenter", *command.split()]) == 1
+        assert "gold.csv is a table" in capsys.readouterr().err
+
 
 def test_brent(corpus):
     gold = read_segmented(corpus("brent/train.txt"), "utf-8")

@@ -70,12 +70,13 @@ def segment(model: str, text: str, threshold: float | None, as_json: bool, encod
 @click.argument("gold", type=options.FILE)
 @options.json_option
 @options.encoding_option
+@options.field_option
 @options.threads_option
-def evaluate(model: str, gold: str, as_json: bool, encoding: str) -> None:
+def evaluate(model: str, gold: str, as_json: bool, **reading: Any) -> None:
     """Measure precision, recall and F1 on lines that are segmented by spaces."""
     from dirigram.segmentation.segmenter import Segmenter
 
-    report(asdict(Segmenter.load(model).evaluate(gold, encoding=encoding)), as_json)
+    report(asdict(Segmenter.load(model).evaluate(gold, **reading)), as_json)
 
 
 @segmenter.command()

@@ -4,11 +4,14 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.text.files import FilePath, check_readable, read_lines
+from dirigram.text.reading import read_rows
+from dirigram.text.sources import Reading, ending_of
 
 Segmented = FilePath | Iterable[str | Sequence[str]]
 
@@ -26,14 +29,23 @@ class SegmentationScores:
     strings: int
 
 
-def read_segmented(source: Segmented, encoding: str) -> list[list[str]]:
+def read_segmented(source: Segmented, encoding: str, field: str | None = None) -> list[list[str]]:
     """The pieces of each line or list. A line `walked<TAB>walk @@ed` is left out unless its morphs spell its word."""
     if isinstance(source, str | os.PathLike):
-        check_readable(source)
-        source = read_lines(source, encoding)
+        source = _texts(source, encoding, field)
     if not isinstance(source, Iterable):
         raise InputError(f"segmented text is a file name, or an iterable of lines or of lists, not {source!r:.80}")
     return [pieces for pieces in map(_pieces, source) if pieces]
+
+
+def _texts(path: FilePath, encoding: str, field: str | None) -> Iterable[Any]:
+    """SIGMORPHON's files end in .tsv and have no header, so such a file is a table only if it has the field."""
+    check_readable(path)
+    if ending_of(path) == ".tsv":
+        lines = list(read_lines(path, encoding))
+        if field is None or not any(field in line.split("\t") for line in lines[:1]):
+            return lines
+    return (text for rows in read_rows(path, Reading(field, encoding, only_text=True)) for text in rows.texts)
 
 
 def _pieces(item: str | Sequence[str]) -> list[str]:

@@ -81,7 +81,7 @@ class Segmenter(SavedModel):
         given = {"sweeps": sweeps, "chains": chains}
         numbers: Any = {name: whole_number(name, value, 1) for name, value in given.items() if value is not None}
         settings, seed = replace(UNITS[unit], **numbers), whole_number("the seed", seed)
-        known = [list(map(_checked, pieces)) for pieces in read_segmented(examples, encoding)]
+        known = [list(map(_checked, pieces)) for pieces in read_segmented(examples, encoding, field)]
         pieces = split_text(strings, Tokenizer(), encoding=encoding, field=field)
         lines = (line for piece in pieces for line in piece.read().data.decode().split("\n"))
         if unit == "morph":
@@ -141,18 +141,19 @@ class Segmenter(SavedModel):
             counts.update(sample.lexicon(characters))
         return {word: count / len(self._samples) for word, count in counts.most_common()}
 
-    def evaluate(self, gold: Segmented, *, encoding: str = "utf-8") -> SegmentationScores:
+    def evaluate(self, gold: Segmented, *, encoding: str = "utf-8", field: str = "text") -> SegmentationScores:
         """Segment strings without their spaces, and compare with where the spaces were.
 
         Args:
             gold: Lines with spaces between their pieces, lists of pieces, or the name of a file of such lines.
             encoding: That of the file.
+            field: The lines' field in JSON Lines or a table.
 
         Returns:
             The precision, recall and F1 of tokens and of boundaries.
         """
-        if not (wanted := read_segmented(gold, encoding)):
-            raise InputError("there are no segmented strings to compare with")
+        if not (wanted := read_segmented(gold, encoding, field)):
+            raise InputError("there are no segmented strings to compare with; in a table, name their column (--field)")
         return compare(self.segment_batch(map("".join, wanted)), wanted)
 
     def info(self) -> dict[str, Any]:
