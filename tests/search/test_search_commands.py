@@ -39,12 +39,20 @@ def command(capfd):
         json.dumps({label or "<pad>": column for column, label in enumerate(LABELS)}, indent=1, sort_keys=True),
         json.dumps({"labels": LABELS, "is_bpe": False}),
         "\ufeff" + "\r\n".join(LABELS) + "\r\n\r\n",
-        "".join(f"{label} {column}\n" for column, label in enumerate(["<blk>", "▁", *LABELS[2:]])),
+        "".join(f"{label} {column}\n" for column, label in enumerate(["<blk>", "▁", *LABELS[2:]])) + " \n",
+        "\n".join([*LABELS, " ", "\t", ""]),
+        "\n".join(["<pad>", "|", *LABELS[2:], " ", ""]),
     ],
 )
 def test_files_of_labels(command, tmp_path, content):
     (tmp_path / "labels").write_bytes(content.encode())
     assert command("decode model.dgm batch.npy --labels labels") == SAID
+
+
+def test_the_last_label_may_be_the_space(command, tmp_path):
+    (tmp_path / "labels").write_text("\n".join([LABELS[0], *LABELS[2:], " ", "  ", ""]))
+    np.save("moved.npy", np.array(FRAMES)[..., [0, *range(2, len(LABELS)), 1]])
+    assert command("decode model.dgm moved.npy --labels labels") == SAID
 
 
 def test_files_of_frames(command):

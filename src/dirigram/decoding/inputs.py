@@ -11,12 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from dirigram.decoding.labels import Labels
 from dirigram.errors import InputError
 from dirigram.text.files import check_readable, display_name, read_lines
 
 
 def read_labels(path: str) -> Any:
-    """Hugging Face's vocab.json, pyctcdecode's alphabet.json, a JSON list, or lines of `label [column]`."""
+    """Hugging Face's vocab.json, pyctcdecode's alphabet.json, a JSON list, or lines of `label [column]`.
+
+    Blank lines at the end are no labels, except that the first is the word boundary if it is a space and none came yet.
+    """
     lines = [line.rstrip("\r\n") for line in read_lines(path, "utf-8")]
     try:
         stored = json.loads("".join(lines))
@@ -25,12 +29,14 @@ def read_labels(path: str) -> Any:
             raise InputError(f"{path} is not valid JSON: {error}") from None
     else:
         return stored["labels"] if isinstance(stored, dict) and isinstance(stored.get("labels"), list) else stored
-    while lines and not lines[-1]:
-        lines.pop()
+    after = ""
+    while lines and not lines[-1].strip():
+        after = lines.pop()
     rows = [line.split() for line in lines]
     if all(len(row) == 2 and row[1].isdecimal() for row in rows):
         return {label: int(column) for label, column in rows}
-    return [line.strip() or line[:1] for line in lines]
+    names = [line.strip() or line[:1] for line in lines]
+    return [*names, " "] if after == " " and not Labels(names).have_boundary else names
 
 
 @contextmanager
