@@ -131,3 +131,10 @@ def test_cutoffs_leave_the_intervals_of_frequent_ngrams_nearly_as_they_were(smoo
         assert low < cut.prob(word, context) < high
         assert high - low == pytest.approx(usual_high - usual_low, rel=0.2)
     assert cut.posterior("zebra zebra").mean() == pytest.approx(cut.distribution("zebra zebra"), rel=1e-4)
+
+
+def test_classes_give_a_mean_to_words_that_the_counts_rule_out(sample_text):
+    lm = dg.train(sample_text, 4, "mle", classes=True)
+    seen = sample_text.read_text(encoding="utf-8").splitlines()[0].split()
+    for context in [], seen[:1], seen[:3], ["the"], ["unheard"]:
+        assert_allclose(lm.posterior(context).mean(), lm.distribution(context), rtol=1e-4, atol=1e-20)

@@ -18,6 +18,7 @@ from dirigram.distributions.special import others
 
 POINTS, STRIDE = 233, 144  # Fibonacci numbers, which make the most even lattice in a square
 LOGITS = -700.0, 37.0  # beyond these a double is 0 or 1
+_LARGEST_RATIO = 1e30  # an outcome whose mean is this far below its target counts as ruled out
 
 
 class Tier(NamedTuple):
@@ -61,8 +62,15 @@ class HierarchicalDirichlet(FiniteDistribution):
         return HierarchicalBeta(self._with(np.stack([share * own, rest + (1 - share) * own], axis=-1), None))
 
     def centred_on(self, target: np.ndarray) -> Self:
-        """The chain with this mean. Each outcome is scaled alike in every tier, and each tier keeps its total."""
+        """The chain with this mean. Each outcome is scaled alike in every tier, and each tier keeps its total.
+
+        No scaling brings back an outcome that the chain rules out. The result is then one tier, with the last total.
+        """
         ratio = target / np.maximum(self.mean(), SMALLEST)
+        if ratio.max() > _LARGEST_RATIO:
+            nothing = np.zeros_like(target)
+            last = [Tier(nothing, tier.weights.sum() + tier.strength, nothing) for tier in self.tiers[-1:]]
+            return type(self)(target, last, self.labels)
         mean, tiers = self.base, []
         for weights, strength, error in self.tiers:
             before, mean = ratio @ mean, (weights + strength * mean) / (weights.sum() + strength)
