@@ -1,5 +1,7 @@
 """The files that we write are those that build_binary writes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -105,3 +107,18 @@ def test_refusals(name, options, message, tmp_path):
     with pytest.raises(dg.InputError, match=message):
         dg.train([["a\0b"]], 2, output=tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("options", list(STYLES)[1:])
+def test_a_file_that_is_edited_in_place_keeps_its_structure(options, sentences, tmp_path):
+    def style():
+        return replace(Layout.read(np.fromfile(path, np.uint8)), counts=())
+
+    dg.train(sentences, 3, "kneser-ney").save(path := str(tmp_path / "model.bin"), **STYLES[options])
+    before = style()
+    dg.load(path).save(path)
+    for command, *more in ["convert"], ["convert", "--vocabulary", "99"], ["prune", "--size", "999"], ["mix", path]:
+        assert run([command, path, *more, "-o", path]) == 0
+        assert style() == before
+    assert run(["convert", path, "--structure", "probing", "-o", path]) == 0
+    assert style().kind == PROBING

@@ -67,6 +67,12 @@ def editing(revision: Revision | None) -> Iterator[None]:
         _edited.reset(token)
 
 
+def revisions_of(path: str | os.PathLike[str]) -> list[Revision]:
+    """Those of the enclosing `editing` blocks that are of this file."""
+    target = os.path.realpath(path)
+    return [revision for revision in _edited.get() if os.path.realpath(revision.path) == target]
+
+
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield the path of an empty temporary file. It takes the place of `path` only if the block succeeds."""
@@ -108,7 +114,7 @@ def _take_owner(path: Path, old: os.stat_result) -> int:
 
 
 def _commit(temporary: Path, target: Path, name: str | os.PathLike[str]) -> None:
-    revisions = [revision for revision in _edited.get() if Path(os.path.realpath(revision.path)) == target]
+    revisions = revisions_of(target)
     if not revisions or not target.exists():
         _replace(temporary, target)
         return

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from dirigram.checks import check_flags
 from dirigram.errors import InputError
-from dirigram.formats.atomic import Revision, editing
+from dirigram.formats.atomic import Revision, editing, revisions_of
 from dirigram.formats.container import MAGIC, read_model, refusing_damage, write_model
 from dirigram.formats.endings import ARPA, DGM, format_named
 from dirigram.formats.kenlm.style import kenlm_style
@@ -22,6 +22,7 @@ from dirigram.text.files import FilePath, check_readable
 
 if TYPE_CHECKING:
     from dirigram.lm.parts import Parts
+    from dirigram.tables.table import Table
 
 USER_MODEL = "user"  # the kind of the file that an adapter saves
 
@@ -97,6 +98,11 @@ def check_compact(compact: bool, path: FilePath | None) -> None:
 def save_parts(
     parts: Parts, path: FilePath, counts: bool = True, style: Layout | None = None, compact: bool = False
 ) -> None:
+    """A file that is edited in place stays compact, or keeps its KenLM structure unless `style` gives another."""
+    if (old := _table_replaced(parts, path)) is not None:
+        compact |= format_named(path) == DGM and old.info().get("format") == "compact"
+        if style is None and hasattr(old, "layout"):
+            style = replace(old.layout, counts=())
     if compact:
         from dirigram.lm.compacting import compact_parts
 
@@ -108,6 +114,15 @@ def save_parts(
             write_model(path, parts.to_tree() if counts else _without_counts(parts.to_tree()))
             if parts.file and same_file(path, parts.file.path):
                 parts.file.status, parts.file.is_reduced = os.stat(path), compact or not counts
+
+
+def _table_replaced(parts: Parts, path: FilePath) -> Table | None:
+    """The table of a binary file that the model was made from, if that is the file at `path`."""
+    if format_named(path) == ARPA:
+        return None
+    if parts.file and same_file(path, parts.file.path):
+        return parts.backoff.table
+    return load_parts(path, verify=False).backoff.table if revisions_of(path) and os.path.isfile(path) else None
 
 
 def _export(parts: Parts, path: FilePath, style: Layout | None) -> None:
