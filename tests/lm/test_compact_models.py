@@ -165,3 +165,28 @@ def test_an_impossible_compact_table_with_good_checksums_is_refused(lm, spoil, t
     container.write_model(tmp_path / "spoilt.dgm", tree)
     with pytest.raises(dg.InputError, match="damaged"):
         dg.load(tmp_path / "spoilt.dgm")
+
+
+def test_a_file_that_is_edited_in_place_stays_compact(lm, tmp_path):
+    lm.save(path := str(tmp_path / "lm.dgm"), compact=True)
+    assert run(["prune", path, "--order", "3", "-o", path]) == 0
+    assert dg.load(path).info()["format"] == "compact"
+
+
+@pytest.mark.parametrize("smoothing", ["mle", "add-k", "witten-bell"])
+def test_what_is_impossible_stays_so(smoothing, lines, tmp_path):
+    exact = dg.train(lines, 3, smoothing, eos=False, unk=False)
+    small = compact_copy(exact, tmp_path)
+    assert small.info()["coding"] == "interpolated"
+    assert {small.prob(word, line) for line in lines for word in ("</s>", "<unk>")} == {0}
+    np.testing.assert_allclose(*([model.score(line, eos=False) for line in lines] for model in (small, exact)), 0.05)
+
+
+def test_sampling_names_damage_that_checksums_miss(lm, tmp_path):
+    lm.pruned(order=2).save(tmp_path / "lm.dgm", compact=True)
+    tree = container.read_model(tmp_path / "lm.dgm")
+    (level,) = tree["table"]["levels"]
+    level["values"] = np.full_like(level["values"], 1e30)
+    container.write_model(tmp_path / "spoilt.dgm", tree)
+    with np.errstate(all="ignore"), pytest.raises(dg.InputError, match="damaged"):
+        dg.load(tmp_path / "spoilt.dgm").sample(seed=0)

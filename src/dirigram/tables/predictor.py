@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from dirigram.errors import InputError
 from dirigram.ids import BOS, EOS
 
 State = tuple[int, ...]
@@ -52,6 +53,8 @@ class Predictor(ABC):
         if _LEAST_TOTAL < probabilities.sum() < math.inf:
             return probabilities
         logp = np.array([-math.inf, *(self.step(state, word)[0] for word in range(BOS + 1, self.vocabulary_size))])
+        if not math.isfinite(logp.max()):
+            raise InputError("the model is damaged: its scores are not numbers")
         probabilities = 10 ** (logp - logp.max())
         return probabilities / probabilities.sum()
 

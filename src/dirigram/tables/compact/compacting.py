@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from dirigram.ids import NEVER
 from dirigram.runtime.bits import PADDING
 from dirigram.runtime.jit import inlined, kernel
 from dirigram.runtime.paging import filled
@@ -36,6 +37,7 @@ _SLACK = 1e-3  # how far a file's rounded numbers may be from an interpolated mo
 _LEAST_MASS = 1e-4  # a smaller back-off mass says no more about how often its context is used
 _LEAST_USE = 0.02  # so that no value is too rare to have a code near it
 _TINY = 1e-12
+_NOTHING = math.exp(-LIMIT)  # in its place for what is impossible, which must stay below ARPA's -99
 _KEY_LENGTHS = 33
 
 
@@ -187,19 +189,21 @@ def _fill_interpolated(logp: np.ndarray, shorter: np.ndarray, backoff: np.ndarra
     """
     for context in range(len(backoff)):
         start, stop = run.bounds[context], run.bounds[context + 1]
-        mass, rest = power_of_ten(backoff[context]), 0.0
+        mass, rest, least_rest = power_of_ten(backoff[context]), 0.0, _NOTHING if stop > start else _TINY
         use, scale = _use(stop - start, mass), (stop - start) / max(mass, _LEAST_MASS)
         for entry in range(start, stop):
             probability = power_of_ten(logp[entry])
             own = probability - mass * power_of_ten(shorter[entry])
             if not own >= -_SLACK * probability:
                 return False
-            rest += max(own, 0.0)
-            run.values[entry] = math.log(max(own * scale, _TINY)) if stop - start > 1 else 0.0
+            weight = _NOTHING
+            if logp[entry] > NEVER:
+                rest, weight, least_rest = rest + max(own, 0.0), max(own * scale, _TINY), _TINY
+            run.values[entry] = math.log(weight) if stop - start > 1 else 0.0
             run.value_costs[entry] = max(use * own, _LEAST_USE) * (stop - start > 1)
         if not abs(mass + rest - 1) < _SLACK:
             return False
-        run.backoffs[context] = _bounded(LN10 * backoff[context] - math.log(max(rest, _TINY)))
+        run.backoffs[context] = _bounded(LN10 * backoff[context] - math.log(max(rest, least_rest)))
         run.backoff_costs[context] = max(use * mass * rest, _LEAST_USE)
     return True
 
