@@ -70,17 +70,24 @@ def children(child: np.ndarray, context: int) -> range:
     return range(np.int64(child[context]), np.int64(child[context + 1]))
 
 
+@inlined
+def listed_and_room(child: np.ndarray, links: np.ndarray, logp: np.ndarray, context: int) -> tuple[float, float]:
+    """The probability of a context's entries, and what the shorter context leaves to all other words."""
+    listed, room = 0.0, 1.0
+    for node in children(child, context):
+        prefetch_suffix(logp, links, node, 0)
+        listed += power_of_ten(logp[node])
+        room -= power_of_ten(logp[links[node]])
+    return listed, room
+
+
 @kernel
 def _fit_backoffs(
     child: np.ndarray, links: np.ndarray, logp: np.ndarray, backoff: np.ndarray, contexts: np.ndarray
 ) -> None:
     """The weight is the mass that a context leaves, over the room that its unlisted words have one order down."""
     for context in contexts:
-        listed, room = 0.0, 1.0
-        for node in children(child, context):
-            prefetch_suffix(logp, links, node, 0)
-            listed += power_of_ten(logp[node])
-            room -= power_of_ten(logp[links[node]])
+        listed, room = listed_and_room(child, links, logp, context)
         left = max(1 - listed, _NOISE)
         if room < _NOISE:
             left = room = _NOISE

@@ -8,11 +8,11 @@ import numpy as np
 from dirigram.ids import BOS, NEVER, UNK
 from dirigram.runtime.jit import kernel
 from dirigram.runtime.paging import column, pieces
-from dirigram.runtime.threads import parallel_map
+from dirigram.runtime.threads import parallel_each
 from dirigram.tables.exchange import families
 from dirigram.tables.links import context_spans, suffix_links
 from dirigram.tables.logarithms import linear, log10
-from dirigram.tables.normalising import children, power_of_ten, prefetch_suffix
+from dirigram.tables.normalising import children, listed_and_room, power_of_ten
 from dirigram.tables.prune import kept, subtrie
 from dirigram.tables.trie import Trie, TrieTable, frozen
 
@@ -54,7 +54,7 @@ def rescaled(trie: Trie, logp: np.ndarray, backoff: np.ndarray) -> TrieTable:
     links = frozen(suffix_links(trie))
     divide = partial(_divide, frozen(trie.child), links, logp, backoff, totals, root)
     for order in range(1, trie.order):
-        list(parallel_map(divide, families(trie, links, order, 4, 8)))
+        parallel_each(divide, families(trie, links, order, 4, 8))
     for piece in pieces(len(logp)):
         np.clip(logp[piece], NEVER, 0, out=logp[piece])
         np.maximum(backoff[piece], NEVER, out=backoff[piece])
@@ -73,11 +73,7 @@ def _divide(
 ) -> None:
     """total(u) = its entries + backoff(u) total(shorter u) (1 - their suffixes), once shorter contexts are divided."""
     for context in contexts:
-        listed, room = 0.0, 1.0
-        for node in children(child, context):
-            prefetch_suffix(logp, links, node, 0)
-            listed += power_of_ten(logp[node])
-            room -= power_of_ten(logp[links[node]])
+        listed, room = listed_and_room(child, links, logp, context)
         passed = power_of_ten(backoff[context]) * (root if links[context] == context else totals[links[context]])
         totals[context] = total = listed + passed * max(room, 0.0) + _TINY
         backoff[context] = math.log10((passed + _TINY) / total)
