@@ -9,16 +9,16 @@ from dirigram.cli import options
 from dirigram.cli.output import note
 from dirigram.errors import InputError
 from dirigram.formats.atomic import check_destination
-from dirigram.formats.endings import LANGUAGE_MODEL_ENDINGS
+from dirigram.formats.endings import LANGUAGE_MODEL_ENDINGS, is_dgm
 from dirigram.formats.overwriting import check_not_input
 
 
 @click.command()
-@click.argument("texts", nargs=-1, type=options.FILE, metavar="[TEXT]...", callback=options.text_files)
+@options.piped_texts_argument
 @click.option("-o", "--output", default="-", metavar="FILE", help="The count file; .gz compresses [standard output].")
 @click.option("--order", type=int, metavar="N", help="The longest n-gram [5, or that of the count files].")
 @options.from_counts_option
-@click.option("--tokenizer", metavar="NAME", help="whitespace, words, chars or a subword model's file [whitespace].")
+@options.tokenizer_option
 @options.lowercase_option
 @options.split_sentences_option
 @options.budget_options
@@ -32,7 +32,7 @@ def count(texts: Any, output: str, order: int | None, from_counts: bool, **setti
 
     if output.lower().endswith(LANGUAGE_MODEL_ENDINGS):
         raise InputError(f"-o names a count file, and {output!r} is the name of a model; for that use dirigram train")
-    if texts[0].name.lower().endswith(".dgm"):
+    if is_dgm(texts[0]):
         raise InputError(f"{texts[0]} is a model; for the count of one n-gram, use dirigram occurrences MODEL NGRAM")
     if from_counts and any(settings[name] for name in ("tokenizer", "lowercase", "split_sentences")):
         raise InputError("count files are in tokens already, so --from-counts takes no options for splitting text")

@@ -8,7 +8,7 @@ import click
 from dirigram.cli import options
 from dirigram.cli.output import note, note_written
 from dirigram.errors import InputError
-from dirigram.formats.endings import DGM, format_named
+from dirigram.formats.endings import is_dgm
 
 order_option = click.option("--order", type=int, metavar="N", help="Drop the n-grams that are longer.")
 
@@ -65,16 +65,14 @@ def convert(
     **saving: Any,
 ) -> None:
     """Change a model's format, order or words."""
-    from dirigram.lm.loading import load_language_model
-
     distil, size = saving.pop("distil"), saving.pop("size")
     if distil and backoff:
         raise InputError("give --distil or --backoff, not both")
     if size is not None and not distil:
         raise InputError("--size goes with --distil; `dirigram prune` makes any model smaller")
-    loaded: Any = load_language_model(model, encoding)
+    loaded: Any = options.language_model(model, encoding)
     if distil:
-        loaded = loaded if format_named(output) == DGM else loaded.closed
+        loaded = loaded if is_dgm(output) else loaded.closed
         loaded = loaded.distilled(size) if order is None else loaded.pruned(size=size, order=order)
     if backoff:
         loaded = loaded.backoff
@@ -96,14 +94,12 @@ def convert(
 @options.within_budget
 def prune(model: str, output: str, compact: bool, **settings: Any) -> None:
     """Drop the n-grams that matter least."""
-    from dirigram.lm.loading import load_language_model
-
     if all(value is None for value in settings.values()):
         raise InputError("say how far to prune, with --threshold (such as 3e-8) or --size")
     if (size := settings["size"]) is not None and size.lstrip("-").isdecimal():
         settings["size"] = int(size)
-    compact |= isinstance(settings["size"], str) and output.lower().endswith(".dgm")
-    _save(load_language_model(model).pruned(**settings), output, compact=compact)
+    compact |= isinstance(settings["size"], str) and is_dgm(output)
+    _save(options.language_model(model).pruned(**settings), output, compact=compact)
 
 
 @click.command(cls=options.ListCommand)
@@ -118,10 +114,9 @@ def prune(model: str, output: str, compact: bool, **settings: Any) -> None:
 @options.within_budget
 def mix(models: tuple[str, ...], output: str, compact: bool, **settings: Any) -> None:
     """Interpolate models into one back-off model."""
-    from dirigram.lm.loading import load_language_model
     from dirigram.lm.mixing import mix
 
-    mixed = mix(list(map(load_language_model, models)), **settings)
+    mixed = mix(list(map(options.language_model, models)), **settings)
     if settings["tune"] is not None:
         for weight, name in zip(mixed.info()["weights"], models, strict=True):
             note(f"weight {weight:.6g} for {name}")
@@ -142,6 +137,4 @@ def add_words(model: str, words: str, output: str, compact: bool, **settings: An
     Each line of the file WORDS has a word, and perhaps a second word that it should behave like. A word alone behaves
     like rare words in general.
     """
-    from dirigram.lm.loading import load_language_model
-
-    _save(load_language_model(model).with_words(words, **settings), output, compact=compact)
+    _save(options.language_model(model).with_words(words, **settings), output, compact=compact)

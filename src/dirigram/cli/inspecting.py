@@ -9,12 +9,6 @@ from dirigram.cli.output import json_line, write
 from dirigram.formats.overwriting import check_not_input
 
 
-def _loaded(model: str) -> Any:
-    from dirigram.lm.loading import load_language_model
-
-    return load_language_model(model)
-
-
 @click.command()
 @options.model_argument
 @options.piped_texts_argument
@@ -54,17 +48,17 @@ def occurrences(model: str, ngram: str) -> None:
 
     In NGRAM, <s> and </s> stand for the ends of a sentence.
     """
-    write(f"{_loaded(model).count(ngram)}\n")
+    write(f"{options.language_model(model).count(ngram)}\n")
 
 
 @click.command()
 @options.model_argument
-@click.argument("context", default="", callback=options.typed_text)
-@click.option("-k", "--top", "k", default=5, metavar="N", help="The number of words [5].")
+@options.context_argument
+@options.top_option
 @options.json_option
 def followers(model: str, context: str, k: int, as_json: bool) -> None:
     """The commonest words after CONTEXT in the training text."""
-    found = _loaded(model).followers(context, k)
+    found = options.language_model(model).followers(context, k)
     if as_json:
         write(json_line([{"word": word, "count": times} for word, times in found]))
     else:
@@ -74,12 +68,12 @@ def followers(model: str, context: str, k: int, as_json: bool) -> None:
 @click.command()
 @options.model_argument
 @click.argument("word", callback=options.typed_text)
-@click.argument("context", default="", callback=options.typed_text)
+@options.context_argument
 @options.negative_flag("bos", "CONTEXT is not the start of a sentence.")
 @options.json_option
 def explain(model: str, word: str, context: str, bos: bool, as_json: bool) -> None:
     """Where the probability of WORD after CONTEXT comes from."""
-    table = _loaded(model).explain(word, context, bos)
+    table = options.language_model(model).explain(word, context, bos)
     rows = list(zip(*table.values(), strict=True))
     if as_json:
         write(json_line([dict(zip(table, row, strict=True)) for row in rows]))

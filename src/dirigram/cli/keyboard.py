@@ -15,7 +15,7 @@ from dirigram.errors import InputError
 @click.command()
 @options.model_argument
 @click.argument("text", required=False)
-@click.option("-k", "--top", "k", default=5, metavar="N", help="The number of words [5].")
+@options.top_option
 @click.option("--ignore-case", is_flag=True, help="Also offer words that start in another case.")
 @click.option("--punctuation", is_flag=True, help="Also offer punctuation and </s>.")
 @click.option("--user", type=options.FILE, metavar="FILE", help="A user model that dirigram learn wrote.")
@@ -25,10 +25,9 @@ def complete(model: str, text: str | None, user: str | None, as_json: bool, **ch
 
     TEXT is what has been typed. Without it, each line of standard input is answered at once with a line of words.
     """
-    from dirigram.lm.loading import load_language_model
     from dirigram.text.sentences import decoded
 
-    loaded = load_language_model(model)
+    loaded = options.language_model(model)
     completer = loaded if user is None else loaded.adapt(saved=user)
     lines = sys.stdin.buffer if text is None else [text.encode(errors="surrogateescape")]
     for line in lines:
@@ -57,13 +56,12 @@ def learn(model: str, texts: tuple[str, ...], user: str, undo: int, forget: tupl
     MODEL does not change. Words outside its vocabulary are learned too.
     """
     from dirigram.formats.atomic import Revision, check_destination, editing
-    from dirigram.lm.loading import load_language_model
 
     if not (texts or undo or forget):
         raise InputError("give a TEXT to learn from (- for standard input), or --undo or --forget")
     check_destination(user)
     revision = Revision(Path(user), os.stat(user)) if os.path.exists(user) else None
-    adapter = load_language_model(model).adapt(new_words=True, saved=user if revision else None)
+    adapter = options.language_model(model).adapt(new_words=True, saved=user if revision else None)
     adapter.undo(undo)
     if texts:
         adapter.learn(list(map(Path, texts)), **reading)

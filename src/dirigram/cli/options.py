@@ -5,14 +5,17 @@ import re
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dirigram.errors import InputError
 from dirigram.formats.atomic import Revision, check_destination, editing
-from dirigram.formats.endings import LANGUAGE_MODEL_ENDINGS
+from dirigram.formats.endings import LANGUAGE_MODEL_ENDINGS, is_dgm
 from dirigram.formats.overwriting import check_not_input, same_file
+
+if TYPE_CHECKING:
+    from dirigram.lm.model import LanguageModel
 
 _EDITED = ("model", "models", "prior")  # the parameters whose file -o may replace
 _READ = (
@@ -62,6 +65,12 @@ def typed_text(context: click.Context, parameter: click.Parameter, value: str | 
     return value and value.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
+def language_model(path: str, encoding: str = "utf-8", verify: bool = True) -> "LanguageModel":
+    from dirigram.lm.loading import load_language_model
+
+    return load_language_model(path, encoding, verify)
+
+
 def number_or_file(context: click.Context, parameter: click.Parameter, value: str | None) -> int | str | None:
     return int(value) if value and value.isdecimal() and not os.path.exists(value) else value
 
@@ -78,7 +87,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         output, parameters = values["output"], click.get_current_context().command.params
         paths = [each.name for each in parameters if isinstance(each.type, click.Path) and each.name != "output"]
         check_not_input(output, files(name for name in (*paths, *_READ) if output == "-" or name not in _EDITED))
-        if values.get("compact") and not output.lower().endswith(".dgm"):
+        if values.get("compact") and not is_dgm(output):
             raise InputError(f"--compact writes a .dgm file, and {output!r} has another ending")
         in_place = any(same_file(output, model) for model in files(_EDITED))
         with editing(Revision(Path(output), os.stat(output)) if in_place and output != "-" else None):
@@ -149,6 +158,7 @@ model_argument = click.argument("model", type=FILE)
 text_argument = click.argument("text", type=FILE, default="-")
 texts_argument = click.argument("texts", nargs=-1, required=True, type=FILE, metavar="TEXT...", callback=text_files)
 piped_texts_argument = click.argument("texts", nargs=-1, type=FILE, metavar="[TEXT]...", callback=text_files)
+context_argument = click.argument("context", default="", callback=typed_text)
 adapt_option = click.option("--adapt", is_flag=True, help="Learn from each document while scoring it.")
 compact_option = click.option(
     "--compact", is_flag=True, help="A .dgm file of about 2 bytes for each n-gram, with rounded values and no counts."
@@ -166,6 +176,10 @@ rows_format_option = click.option(
     "--to", "format", type=click.Choice(["jsonl", "csv", "tsv", "parquet"]), help="The format of rows [by -o or TEXT]."
 )
 skip_bad_option = click.option("--skip-bad", is_flag=True, help="Mark and count bad records, and go on.")
+top_option = click.option("-k", "--top", "k", default=5, metavar="N", help="The number of words [5].")
+tokenizer_option = click.option(
+    "--tokenizer", metavar="NAME", help="whitespace, words, chars or a subword model's file [whitespace]."
+)
 lowercase_option = click.option("--lowercase", is_flag=True, help="Put all text in lower case, now and in queries.")
 split_sentences_option = click.option(
     "--split-sentences", is_flag=True, help="Cut each line into sentences, now and in queries."

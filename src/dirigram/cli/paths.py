@@ -24,10 +24,9 @@ def best_paths(model: str, file: str, k: int | None, as_json: bool, **settings: 
 
     Each line of FILE, or of standard input, is a JSON list of positions: ["I", {"sea": -0.1, "see": -0.7}, ["you"]].
     """
-    from dirigram.lm.loading import load_language_model
     from dirigram.text.files import display_name, read_lines
 
-    lm = load_language_model(model)
+    lm = options.language_model(model)
     for number, line in enumerate(read_lines(file, "utf-8"), 1):
         try:
             found = lm.best_paths(json.loads(line.strip() or "[]"), k or 1, **settings)

@@ -26,9 +26,7 @@ def evaluate(model: str, verify: bool, texts: Any, as_json: bool, scheduler: str
 
     Without TEXT, standard input is read.
     """
-    from dirigram.lm.loading import load_language_model
-
-    loaded = load_language_model(model, verify=verify)
+    loaded = options.language_model(model, verify=verify)
     with connected(scheduler) as client:
         report(asdict(loaded.evaluate(texts, client=client, **settings)), as_json)
 
@@ -36,8 +34,8 @@ def evaluate(model: str, verify: bool, texts: Any, as_json: bool, scheduler: str
 @click.command()
 @options.model_argument
 @options.verify_option
-@click.argument("context", default="", callback=options.typed_text)
-@click.option("-k", "--top", "k", default=5, metavar="N", help="The number of words [5].")
+@options.context_argument
+@options.top_option
 @click.option("--prefix", default="", metavar="LETTERS", callback=options.typed_text, help="How the word begins.")
 @options.negative_flag("bos", "CONTEXT is not the start of a sentence.")
 @click.option("--interval", is_flag=True, help="Add a credible interval for each probability.")
@@ -56,9 +54,7 @@ def predict(
     **choice: Any,
 ) -> None:
     """The likeliest next words and their probabilities."""
-    from dirigram.lm.loading import load_language_model
-
-    loaded: Any = load_language_model(model, verify=verify)
+    loaded: Any = options.language_model(model, verify=verify)
     rows = [{"word": word, "probability": p} for word, p in loaded.predict(context, bos=bos, **choice)]
     kind, level_or_default = "sampling" if sampling else "credible", 0.95 if level is None else level
     for row in rows if interval or sampling or level is not None else ():
@@ -73,17 +69,16 @@ def predict(
 @click.command()
 @options.model_argument
 @options.verify_option
-@click.argument("context", default="", callback=options.typed_text)
+@options.context_argument
 @click.option("-n", "--count", default=1, metavar="N", help="The number of sentences [1].")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same sentences.")
 @click.option("--temperature", default=1.0, metavar="X", help="Below 1 favours likely words, above 1 rare ones [1].")
 @click.option("--max-length", default=1000, metavar="N", help="Cut a sentence off after N tokens [1000].")
 def sample(model: str, verify: bool, **settings: Any) -> None:
     """Draw random sentences, which begin with CONTEXT."""
-    from dirigram.lm.loading import load_language_model
     from dirigram.lm.predicting import samples
 
-    sentences = samples(load_language_model(model, verify=verify).parts, **settings)
+    sentences = samples(options.language_model(model, verify=verify).parts, **settings)
     while batch := list(islice(sentences, 256)):
         write("\n".join([*batch, ""]))
 

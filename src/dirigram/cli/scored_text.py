@@ -4,7 +4,6 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from dirigram.formats.overwriting import check_not_input
 from dirigram.formats.row_files import JsonColumn, json_lines, output_format, write_rows
 from dirigram.formats.scores import numbers_between
 from dirigram.ids import BOS, UNK
-from dirigram.lm.documents import PART_BYTES, Naming, Scored, fault_summary, scored_parts, unknown_share
+from dirigram.lm.documents import PART_BYTES, Naming, Scored, reporting_faults, scored_parts, unknown_share
 from dirigram.lm.parts import Parts
 from dirigram.runtime.progress import progress
 from dirigram.text.files import is_regular
@@ -109,17 +108,11 @@ def _formatted(layout: Layout, scored: Scored) -> Output:
     return Output(content, scored.batch.size, list(faults.values()))
 
 
-def _watched(outputs: Iterable[Output], texts: Sequence[os.PathLike[str]], quiet: bool) -> Iterator[Rows | bytes]:
-    """The contents, with a progress bar, and a note on the bad rows at the end."""
-    count, first = 0, ""
-    with nullcontext() if quiet else progress(description="scoring", total=text_size(texts), unit="B") as bar:
-        for content, size, faults in outputs:
-            if bar is not None:
-                bar.update(size)
-            count, first = count + len(faults), first or next(iter(faults), "")
-            yield content
-    if count:
-        note(fault_summary(count, first))
+def _with_progress(outputs: Iterable[Output], texts: Sequence[os.PathLike[str]]) -> Iterator[Output]:
+    with progress(description="scoring", total=text_size(texts), unit="B") as bar:
+        for output in outputs:
+            bar.update(output.size)
+            yield output
 
 
 def write_scores(
@@ -147,7 +140,9 @@ def write_scores(
     parts = text_parts(texts, Reading(field, encoding, PART_BYTES, dialogue, skip_bad))
     settings: dict[str, Any] = {"adapt": adapt, "skip_bad": skip_bad, "as_rows": as_rows, "client": client}
     outputs = scored_parts(model, parts, partial(_formatted, layout), prompt=True, **settings)
-    contents: Iterator[Any] = _watched(outputs, texts, dialogue or (output == "-" and sys.stdout.isatty()))
+    if not (dialogue or (output == "-" and sys.stdout.isatty())):
+        outputs = _with_progress(outputs, texts)
+    contents = (each.content for each in reporting_faults(outputs, lambda each: each.faults, note))
     if as_rows:
         return write_rows(contents, output, format, write)
     for is_text, run in groupby(contents, lambda content: isinstance(content, bytes)):

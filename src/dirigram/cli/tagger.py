@@ -8,16 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dirigram.cli.options import (
-    FILE,
-    encoding_option,
-    field_option,
-    json_option,
-    model_argument,
-    output_option,
-    text_argument,
-    threads_option,
-)
+from dirigram.cli import options
 from dirigram.cli.output import note, report, write
 from dirigram.errors import InputError
 from dirigram.formats.annotated import CONLLU, format_hint, format_of
@@ -36,11 +27,11 @@ def tagger() -> None:
 
 
 @tagger.command()
-@click.argument("treebanks", metavar="TREEBANK...", type=FILE, nargs=-1, required=True)
-@output_option(".dgm")
+@click.argument("treebanks", metavar="TREEBANK...", type=options.FILE, nargs=-1, required=True)
+@options.output_option(".dgm")
 @click.option("--column", type=click.Choice(list(TAG_COLUMNS)), default="upos", help="The tags to learn [upos].")
-@encoding_option
-@threads_option
+@options.encoding_option
+@options.threads_option
 def train(treebanks: tuple[str, ...], output: str, column: str, encoding: str) -> None:
     """Train on CoNLL-U files."""
     from dirigram.tagging.tagger import Tagger
@@ -91,14 +82,14 @@ def _as_conllu(model: "Tagger", blocks: list[Block]) -> str:
 
 
 @tagger.command()
-@model_argument
-@text_argument
+@options.model_argument
+@options.text_argument
 @click.option("--from", "source", type=_FORMATS, help="The format of TEXT [by its name or first lines].")
 @click.option("--to", "target", type=_FORMATS, help="The format to write [that of TEXT].")
 @click.option("--tokenizer", type=click.Choice(["whitespace", "words"]), help="How to split plain text [whitespace].")
-@encoding_option
-@field_option
-@threads_option
+@options.encoding_option
+@options.field_option
+@options.threads_option
 def tag(
     model: str, text: str, source: str | None, target: str | None, tokenizer: str | None, encoding: str, field: str
 ) -> None:
@@ -130,11 +121,11 @@ def tag(
 
 
 @tagger.command("eval")
-@model_argument
-@click.argument("gold", type=FILE)
-@json_option
-@encoding_option
-@threads_option
+@options.model_argument
+@click.argument("gold", type=options.FILE)
+@options.json_option
+@options.encoding_option
+@options.threads_option
 def evaluate(model: str, gold: str, as_json: bool, encoding: str) -> None:
     """Measure accuracy on a CoNLL-U file, on all words and on those not seen in training."""
     from dirigram.tagging.tagger import Tagger

@@ -47,7 +47,7 @@ def _frequencies(path: str, encoding: str) -> dict[str, float]:
     help="learned is Kneser-Ney with learned corrections; kneser-ney is KenLM's; pitman-yor (sampled) and dirichlet "
     "are Bayesian; witten-bell, add-k and mle are baselines [learned].",
 )
-@click.option("--tokenizer", metavar="NAME", help="whitespace, words, chars or a subword model's file [whitespace].")
+@options.tokenizer_option
 @options.lowercase_option
 @options.split_sentences_option
 @click.option("--classes", is_flag=True, help="Learn word classes and mix them in; distilled for ARPA or KenLM.")
@@ -117,6 +117,4 @@ def train(texts: Any, scheduler: str | None, prior_frequencies: str | None, from
 @options.within_budget
 def update(model: str, texts: Any, output: str, **settings: Any) -> None:
     """Add text to a model, without its old text."""
-    from dirigram.lm.loading import load_language_model
-
-    note_written(load_language_model(model).updated(texts, output=output, **settings), output)
+    note_written(options.language_model(model).updated(texts, output=output, **settings), output)

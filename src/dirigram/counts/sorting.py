@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dirigram.runtime.bits import bit_length
 from dirigram.runtime.jit import inlined, kernel
 
 ROW_BITS = 32  # an item is an int64: its key above these bits and its row in them
@@ -23,21 +24,13 @@ def _rank_sort(items: np.ndarray, spare: np.ndarray) -> None:
 
 
 @inlined
-def _bit_length(value: int) -> int:
-    bits = 0
-    while value >> bits:
-        bits += 1
-    return bits
-
-
-@inlined
 def _radix_sort(items: np.ndarray, spare: np.ndarray, places: np.ndarray) -> None:
     """Stable passes over only those bits in which the keys differ, with digits no larger than the run."""
     differing = 0
     for i in range(len(items)):
         differing |= items[i] ^ items[0]
-    key_bits = _bit_length(differing >> ROW_BITS)
-    widest = min(_bit_length(len(items)), _DIGIT_BITS)
+    key_bits = bit_length(differing >> ROW_BITS)
+    widest = min(bit_length(len(items)), _DIGIT_BITS)
     passes = (key_bits + widest - 1) // widest
     source, target = items, spare
     for digit in range(passes):

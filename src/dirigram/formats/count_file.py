@@ -18,7 +18,7 @@ from dirigram.tables.trie import Trie
 from dirigram.text.blocks import MAX_TOKEN_BYTES
 from dirigram.text.encoding import NEWLINE
 from dirigram.text.files import Chunk, FilePath, check_readable, clean_lines, locate, read_chunks, with_newlines
-from dirigram.text.vocabulary import Vocabulary
+from dirigram.text.vocabulary import Vocabulary, copy_words
 from dirigram.text.word_lists import check_not_total
 from dirigram.text.word_table import WordTable
 
@@ -80,8 +80,7 @@ def _read_chunk(chunk: Chunk) -> tuple[Lines, _Largest]:
         line = int(counts.argmax())
         label = text[starts[firsts[line]] : ends[firsts[line] + lengths[line] - 1]].decode()
         largest = _Largest(int(counts[line]), label, partial(locate, chunk, line))
-    blob, offsets = table.spellings()
-    return Lines(Vocabulary(blob.copy(), offsets.copy()), rows), largest
+    return Lines(copy_words(table), rows), largest
 
 
 def write_counts(path: FilePath, words: Vocabulary, trie: Trie, count: np.ndarray) -> None:

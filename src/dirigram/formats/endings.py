@@ -10,10 +10,14 @@ KENLM_ENDINGS = ".bin", ".binary", ".klm"
 LANGUAGE_MODEL_ENDINGS = (".dgm", ".arpa", *KENLM_ENDINGS, *ARPA_ENDINGS)
 
 
+def is_dgm(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).lower().endswith(DGM)
+
+
 def format_named(path: str | os.PathLike[str]) -> str:
     """The format of a model saved under this name. Standard output gets ARPA, and an unknown ending is refused."""
     name = os.fspath(path).lower()
-    if name.endswith(".dgm"):
+    if is_dgm(name):
         return DGM
     if name.endswith(KENLM_ENDINGS):
         return KENLM
@@ -26,5 +30,5 @@ def format_named(path: str | os.PathLike[str]) -> str:
 
 def check_dgm_ending(kind: str, path: str | os.PathLike[str]) -> None:
     """For the kinds of model that no other format holds."""
-    if not os.fspath(path).lower().endswith(DGM):
+    if not is_dgm(path):
         raise InputError(f"a {kind} is saved as .dgm, and {os.fspath(path)!r} has another ending")

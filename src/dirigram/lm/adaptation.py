@@ -20,7 +20,7 @@ from dirigram.lm.paths import Paths
 from dirigram.lm.searchable import Searchable
 from dirigram.mixtures.adapted import AdaptedPredictor
 from dirigram.runtime.threads import parallel_map
-from dirigram.text.blocks import Block, Piece, drop_blank
+from dirigram.text.blocks import Block, Piece, drop_blank, without_blank
 from dirigram.text.files import FilePath
 from dirigram.text.reading import Text, split_text
 from dirigram.text.sentences import Sentence, document_bytes, token_string
@@ -251,9 +251,4 @@ class Adapter(Paths):
         data, firsts = document_bytes(sentences, self.parts.tokenizer)
         ids = self.parts.words.encode(data, keep_blank=True)
         blank = ids[np.flatnonzero(ids == BOS) + 1] == EOS
-        return (
-            _prepare(self.parts, drop_blank(ids, np.empty(0, np.int64))[0], data, self._learns_words),
-            blank,
-            ids,
-            firsts,
-        )
+        return _prepare(self.parts, without_blank(ids), data, self._learns_words), blank, ids, firsts

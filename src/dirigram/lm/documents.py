@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from dirigram.ids import BOS, EOS, UNK
 from dirigram.lm.distributing import model_map
 from dirigram.lm.evaluation import counted_sentences, sentence_sums
 from dirigram.lm.parts import Parts
+from dirigram.runtime.threads import Item
 from dirigram.text.blocks import Batch, read_batch
 from dirigram.text.files import FilePath
 from dirigram.text.reading import Text, text_parts
@@ -185,24 +186,23 @@ def score_documents(
     finish = partial(_with_totals, naming, unknown_share(model))
     batches = scored_parts(model, parts, finish, adapt=adapt, skip_bad=naming.skip_bad, client=client)
     if naming.skip_bad:
-        batches = _warning_of_faults(batches)
+        batches = reporting_faults(batches, lambda rows: rows.faults.values(), partial(warnings.warn, stacklevel=1))
     if output is None:
         return joined(batches)
     write_rows(batches, output)
     return None
 
 
-def fault_summary(count: int, first: str) -> str:
-    return f"{count:,} bad record{'s' * (count > 1)} got no score; the first is {first}"
-
-
-def _warning_of_faults(batches: Iterable[Rows]) -> Iterator[Rows]:
+def reporting_faults(
+    batches: Iterable[Item], faults_of: Callable[[Item], Collection[str]], report: Callable[[str], None]
+) -> Iterator[Item]:
+    """The batches, and after the last one a report on any bad rows in them."""
     count, first = 0, ""
-    for rows in batches:
-        count, first = count + len(rows.faults), first or next(iter(rows.faults.values()), "")
-        yield rows
+    for batch in batches:
+        count, first = count + len(faults := faults_of(batch)), first or next(iter(faults), "")
+        yield batch
     if count:
-        warnings.warn(fault_summary(count, first), stacklevel=1)
+        report(f"{count:,} bad record{'s' * (count > 1)} got no score; the first is {first}")
 
 
 def joined(batches: Iterable[Rows]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from dirigram.checks import check_flags
 from dirigram.errors import InputError
 from dirigram.formats.atomic import Revision, editing, revisions_of
 from dirigram.formats.container import MAGIC, read_model, refusing_damage, write_model
-from dirigram.formats.endings import ARPA, DGM, format_named
+from dirigram.formats.endings import ARPA, DGM, format_named, is_dgm
 from dirigram.formats.kenlm.style import kenlm_style
 from dirigram.formats.overwriting import same_file
 from dirigram.tables.kenlm.layout import MAGIC as KENLM_MAGIC
@@ -51,7 +51,7 @@ def _load_arpa(path: FilePath, encoding: str) -> Parts:
     try:
         words, table = read_arpa(path, encoding, assembly_within_budget)
     except InputError as error:
-        if os.fspath(path).endswith(".dgm") and f"{path} is not an ARPA file" in str(error):
+        if is_dgm(path) and f"{path} is not an ARPA file" in str(error):
             raise InputError(f"{path} is not a dirigram model file, or its start is damaged ({error})") from None
         raise
     return Parts(Backoff(words, Tokenizer(), table))
@@ -91,7 +91,7 @@ def saved_at(parts: Parts, path: FilePath) -> Parts:
 
 def check_compact(compact: bool, path: FilePath | None) -> None:
     check_flags(compact=compact)
-    if compact and path is not None and not os.fspath(path).lower().endswith(".dgm"):
+    if compact and path is not None and not is_dgm(path):
         raise InputError(f"only a .dgm file can be compact, and {os.fspath(path)!r} has another ending")
 
 

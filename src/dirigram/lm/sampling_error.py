@@ -4,18 +4,16 @@ The squared distance to each end of the 90% interval, in bits, is a weighted sum
 to pairs of models of disjoint halves of three corpora; `benchmarks/sampling_intervals.py --only fit` does that.
 """
 
-import math
-
 import numpy as np
 from scipy.special import stdtrit
 
 from dirigram.distributions.checks import as_fraction, as_scalar
 from dirigram.lm.needs import check_counts
 from dirigram.lm.parts import Parts
+from dirigram.tables.logarithms import BITS
 from dirigram.tables.orders import Orders, matched_counts
 from dirigram.text.sentences import Sentence
 
-BITS = math.log2(10)  # in one unit of log10
 FITTED_LEVEL = 0.9
 _WEIGHTS = np.array([[9.3, 2.9, 0.1, 0, 0.1, 0, 8.5], [8.3, 0, 4.5, 2.1, 0.6, 13.8, 0.7]])  # [fall or rise, cause]
 _TAILS = 3  # the degrees of freedom of Student's t, which carries the interval to other levels

@@ -18,6 +18,7 @@ from dirigram.ids import BOS, EOS, NEVER, UNK
 from dirigram.lm.parts import Parts
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables.entropy import Entropies
+from dirigram.tables.logarithms import BITS
 from dirigram.tables.predictor import Predictor
 from dirigram.text.reading import Text, read_rows
 from dirigram.text.records import DEFAULT_FIELD
@@ -27,7 +28,6 @@ from dirigram.text.sources import Reading, ending_of
 
 UNITS = "word", "token"
 _PART_BYTES = 1 << 18
-_BITS = math.log2(10)
 
 
 class Layout(NamedTuple):
@@ -130,7 +130,7 @@ class Surprisals:
             return np.add.reduceat(np.where(counted, values, 0), first_ids, axis=-1, dtype=np.float64)
 
         logp = model.score(ids, data)[0]
-        bits = 0.0 - _BITS * summed(logp if model.speller else np.where(logp > NEVER, logp, -np.inf))  # as in `prob`
+        bits = 0.0 - BITS * summed(logp if model.speller else np.where(logp > NEVER, logp, -np.inf))  # as in `prob`
         table = {"item": item, "word": words, "start": start - origins[item], "end": end - origins[item]}
         table["surprisal"] = bits
         if layout.entropy:

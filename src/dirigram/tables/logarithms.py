@@ -7,6 +7,7 @@ import numpy as np
 from dirigram.ids import NEVER
 
 LN10 = math.log(10)
+BITS = math.log2(10)  # in one unit of log10
 
 
 def log10(probability: np.ndarray) -> np.ndarray:

@@ -12,11 +12,7 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.ids import BOS
-from dirigram.text.files import (
-    UndecodableError,
-    clean_lines,
-    count_byte,
-)
+from dirigram.text.files import UndecodableError, clean_lines, count_byte
 from dirigram.text.rows import Part, Rows
 from dirigram.text.sentences import document_bytes
 from dirigram.text.sources import Lines
@@ -141,6 +137,10 @@ class MemoryPiece:
         return _block(
             self.data, [] if self.before else [0], lambda line: f"sentence {self.before + line + 1}", self.scored
         )
+
+
+def without_blank(ids: np.ndarray) -> np.ndarray:
+    return drop_blank(ids, np.empty(0, np.int64))[0]
 
 
 def drop_blank(ids: np.ndarray, documents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -84,10 +84,6 @@ def count_byte(data: bytes, byte: str) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
 
 
-def _count_lines(data: bytes) -> int:
-    return count_byte(data, "\n")
-
-
 class UndecodableError(InputError):
     """A line is not in the file's encoding."""
 
@@ -126,7 +122,7 @@ class ByteRange(NamedTuple):
     def first_line(self) -> int:
         """Only an error needs it, so the lines before are counted only then."""
         earlier = (part for part in byte_ranges(self.path, CHUNK_BYTES) if part.start < self.start)
-        return 1 + sum(_count_lines(part.load()[: self.start - part.start]) for part in earlier)
+        return 1 + sum(count_byte(part.load()[: self.start - part.start], "\n") for part in earlier)
 
 
 class StreamChunk(NamedTuple):
@@ -237,7 +233,7 @@ def _utf8_blocks(path: FilePath, encoding: str, size: int, eager: bool) -> Itera
                     raise _not_in_encoding(name, line, error.object[error.start], encoding) from None
                 except UnicodeError as error:
                     raise InputError(f"{name} is not {encoding} text ({error}); check --encoding") from None
-                line += _count_lines(data)
+                line += count_byte(data, "\n")
             yield data
 
 
@@ -262,7 +258,7 @@ def stream_chunks(path: FilePath, encoding: str, size: int, eager: bool = False)
     for data in _with_line_feeds(name, _utf8_blocks(path, encoding, size, eager)):
         if cut := data.rfind(b"\n") + 1:
             chunk = StreamChunk(name, b"".join((*unfinished, memoryview(data)[:cut])), line)
-            line += _count_lines(chunk.data)
+            line += count_byte(chunk.data, "\n")
             unfinished.clear()
             yield chunk
         unfinished.append(data[cut:])

@@ -12,13 +12,7 @@ from typing import Any
 
 from dirigram.errors import InputError
 from dirigram.text.blocks import MemoryPiece, PartPiece, Piece
-from dirigram.text.files import (
-    CHUNK_BYTES,
-    FilePath,
-    check_readable,
-    is_plain,
-    with_newlines,
-)
+from dirigram.text.files import CHUNK_BYTES, FilePath, check_readable, is_plain, with_newlines
 from dirigram.text.frames import frame_rows
 from dirigram.text.records import dict_rows
 from dirigram.text.rows import Columns, Part, Rows, numbered

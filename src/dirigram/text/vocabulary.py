@@ -12,10 +12,8 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.ids import EOS, UNK
-from dirigram.text.encoding import NEWLINE, WINDOW_TOKENS, count_ids, encode_from, encode_into, id_capacity
+from dirigram.text.encoding import NEWLINE, WINDOW_TOKENS, count_ids, encode_from, id_capacity
 from dirigram.text.word_table import MISSING, WordTable
-
-__all__ = ["SPECIAL_WORDS", "Vocabulary", "VocabularyBuilder", "encode_into", "id_capacity", "scan", "spell"]
 
 SPECIAL_WORDS = ("<s>", "</s>", "<unk>")
 CAPITAL_UNK = "<UNK>"  # Kaldi's and the CMU toolkit's spelling of the unknown word
@@ -65,6 +63,10 @@ class Vocabulary:
     def word(self, word_id: int) -> str:
         """One word, without making the strings of all."""
         return self.blob[self.offsets[word_id] : self.offsets[word_id + 1]].tobytes().decode()
+
+    def word_at(self, place: int) -> str:
+        """The word that holds this byte of `blob`."""
+        return self.word(int(np.searchsorted(self.offsets, place, side="right")) - 1)
 
     @cached_property
     def words(self) -> list[str]:
@@ -178,10 +180,10 @@ class VocabularyBuilder:
         return self._table.find(vocabulary.blob, vocabulary.offsets)
 
     def build(self) -> Vocabulary:
-        return _copy_words(self._table, self._capital_unk)
+        return copy_words(self._table, self._capital_unk)
 
 
-def _copy_words(table: WordTable, capital_unk: bool = False) -> Vocabulary:
+def copy_words(table: WordTable, capital_unk: bool = False) -> Vocabulary:
     blob, offsets = table.spellings()
     return Vocabulary(blob.copy(), offsets.copy(), capital_unk)
 
@@ -199,7 +201,7 @@ def _learn(data: bytes, keep_blank: bool) -> tuple[Vocabulary, np.ndarray, int]:
         )
         strays += more
     ids.resize(count, refcheck=False)
-    return _copy_words(table), ids, strays
+    return copy_words(table), ids, strays
 
 
 def as_written(data: bytes) -> tuple[Vocabulary, np.ndarray]:

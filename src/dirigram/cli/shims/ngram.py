@@ -10,6 +10,7 @@ from dirigram.cli.output import write
 from dirigram.cli.shims.flags import SrilmFlags
 from dirigram.formats.arpa import write_arpa
 from dirigram.formats.atomic import check_destination
+from dirigram.formats.endings import is_dgm
 from dirigram.formats.overwriting import check_not_input
 from dirigram.ids import BOS, EOS, NEVER, UNK
 from dirigram.lm.evaluation import perplexity_of
@@ -17,7 +18,7 @@ from dirigram.lm.loading import load_language_model
 from dirigram.lm.mixing import mix
 from dirigram.lm.model import LanguageModel
 from dirigram.lm.needs import plain, warn_of_tokenizer
-from dirigram.text.blocks import drop_blank
+from dirigram.text.blocks import without_blank
 from dirigram.text.files import clean_lines, read_chunks
 from dirigram.text.vocabulary import as_written
 from dirigram.text.word_lists import read_word_list
@@ -84,7 +85,7 @@ def _evaluate(lm: LanguageModel, options: Namespace) -> None:
     for chunk in read_chunks(options.ppl, "utf-8"):
         data = lm.tokenizer.separate(clean_lines(chunk))
         seen, written = as_written(data)
-        written = drop_blank(written, np.empty(0, np.int64))[0]
+        written = without_blank(written)
         known = lm.words.find(seen)
         scores, length = lm.parts.score(ids := known[written], data)
         is_lacking = ((known == UNK) & np.array([word in listed for word in seen.words]))[written]
@@ -106,7 +107,7 @@ def main(arguments: list[str]) -> None:
     options = _flags().parse(arguments)
     whole_number("-order", options.order, 1)
     if options.write_lm:
-        whole = options.lm if options.write_lm.lower().endswith(".dgm") else None  # ARPA may only replace ARPA
+        whole = options.lm if is_dgm(options.write_lm) else None  # ARPA may only replace ARPA
         check_not_input(options.write_lm, filter(None, (options.ppl, options.vocab, whole)))
         check_destination(options.write_lm)
     lm = _model(options)

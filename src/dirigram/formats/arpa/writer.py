@@ -122,7 +122,7 @@ def _as_spelled(vocabulary: Vocabulary) -> Vocabulary:
 
 def _check_words(vocabulary: Vocabulary) -> None:
     if found := _SEPARATOR.search(vocabulary.blob.data):
-        word = vocabulary.word(int(np.searchsorted(vocabulary.offsets, found.start(), side="right")) - 1)
+        word = vocabulary.word_at(found.start())
         held = "a NUL" if found[0] == b"\0" else "white space"
         raise InputError(f"the word {word[:80]!r} holds {held}, which this format cannot express; save a model as .dgm")
     for word_id in np.flatnonzero(np.diff(vocabulary.offsets) > MAX_TOKEN_BYTES).tolist():

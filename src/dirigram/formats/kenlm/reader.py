@@ -13,7 +13,7 @@ from dirigram.formats.atomic import open_replaceable
 from dirigram.formats.container import refusing_damage
 from dirigram.ids import UNK
 from dirigram.tables.kenlm.table import KenlmTable
-from dirigram.text.blocks import drop_blank
+from dirigram.text.blocks import without_blank
 from dirigram.text.vocabulary import SPECIAL_WORDS, Vocabulary, as_written, spell
 
 
@@ -100,7 +100,7 @@ class HashedWords(_Strings):
         seen, ids = as_written(data)
         found = self.find(seen)
         found[:UNK] = range(UNK)
-        return found.take(ids if keep_blank else drop_blank(ids, np.empty(0, np.int64))[0])
+        return found.take(ids if keep_blank else without_blank(ids))
 
     def to_tree(self, compact: bool = False) -> dict[str, Any]:
         return {}

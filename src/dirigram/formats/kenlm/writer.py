@@ -27,7 +27,7 @@ def write_kenlm(path: str | os.PathLike[str], words: Vocabulary, table: Table, s
         return
     plain = table.listed("writing another kind of KenLM file")
     for place in np.flatnonzero(words.blob == 0)[:1]:
-        word = words.word(int(np.searchsorted(words.offsets, place, side="right")) - 1)
+        word = words.word_at(int(place))
         raise InputError(f"the word {word[:80]!r} holds a NUL, which a KenLM file cannot express; save as .dgm")
     counts = tuple(filter(None, plain.sizes))
     layout = replace(style, counts=counts if len(counts) > 1 else (*counts, 0))
