@@ -22,7 +22,7 @@ from dirigram.formats.overwriting import check_not_input
 @options.field_option
 @options.threads_option
 def surprisal(
-    model: str, texts: Any, output: str, format: str | None, field: Any, encoding: str, **layout: Any
+    model: str, texts: Any, output: str, format: str | None, field: Any, encoding: str, **settings: Any
 ) -> None:
     """Each word's surprisal and entropy in bits, as a table.
 
@@ -35,9 +35,9 @@ def surprisal(
     check_not_input(output, [model, *texts])
     output_format(output, format)
     loaded = load_parts(model)
-    from dirigram.lm.surprisal import Layout, Surprisals  # only now, so that the file is checked meanwhile
+    from dirigram.lm.surprisal import SurprisalOptions, Surprisals  # only now, so that the file is checked meanwhile
 
-    write_rows(Surprisals(loaded).rows(texts, Layout(**layout), field, encoding), output, format, write)
+    write_rows(Surprisals(loaded).rows(texts, SurprisalOptions(**settings), field, encoding), output, format, write)
 
 
 @click.command()

@@ -25,7 +25,7 @@ from dirigram.text.sources import Reading
 from dirigram.text.vocabulary import as_written
 
 
-class Layout(NamedTuple):
+class ScoreOptions(NamedTuple):
     """What to write about each line or row."""
 
     words: bool
@@ -78,9 +78,9 @@ def _surprisal_column(scored: Scored, faults: Iterable[int]) -> dict[str, Any]:
     return {"surprisals": column, "unknown": unknown}
 
 
-def _plain_lines(scored: Scored, layout: Layout, faults: Iterable[int]) -> bytes:
+def _plain_lines(scored: Scored, options: ScoreOptions, faults: Iterable[int]) -> bytes:
     """A bad line's result is ``nan``."""
-    if layout.words:
+    if options.words:
         text = _surprisals(scored, False)
     else:
         sums = np.asarray(scored.totals()["log10_probability"])
@@ -90,21 +90,21 @@ def _plain_lines(scored: Scored, layout: Layout, faults: Iterable[int]) -> bytes
     )
 
 
-def _json_lines(scored: Scored, layout: Layout, faults: Iterable[int]) -> bytes:
+def _json_lines(scored: Scored, options: ScoreOptions, faults: Iterable[int]) -> bytes:
     totals: dict[str, Any] = scored.totals()
     columns = {"score": totals.pop("log10_probability")} | totals
-    columns |= _surprisal_column(scored, faults) if layout.words else {}
+    columns |= _surprisal_column(scored, faults) if options.words else {}
     return json_lines(Rows([""] * len(scored.batch.firsts), Columns({}), str, 0, {}, added=columns))
 
 
-def _formatted(layout: Layout, scored: Scored) -> Output:
+def _formatted(options: ScoreOptions, scored: Scored) -> Output:
     rows, content = scored.batch.rows, b""
     faults = {} if rows is None else rows.faults
     if rows is not None and not scored.batch.is_plain:
-        columns = scored.totals(layout.share) | (_surprisal_column(scored, faults) if layout.words else {})
-        return Output(layout.naming.added(rows, columns), scored.batch.size, list(faults.values()))
+        columns = scored.totals(options.share) | (_surprisal_column(scored, faults) if options.words else {})
+        return Output(options.naming.added(rows, columns), scored.batch.size, list(faults.values()))
     if len(scored.ids):
-        content = (_json_lines if layout.as_json else _plain_lines)(scored, layout, faults)
+        content = (_json_lines if options.as_json else _plain_lines)(scored, options, faults)
     return Output(content, scored.batch.size, list(faults.values()))
 
 
@@ -133,13 +133,13 @@ def write_scores(
     """Score the files `texts`, and write the results in order."""
     format = output_format(output, format or ("jsonl" if as_json and output == "-" else None))
     as_rows = output != "-" or format not in (None, "jsonl") or (format is not None and not as_json)
-    layout = Layout(words, as_json, Naming(field, output_field, skip_bad), unknown_share(model))
-    layout.naming.check()
+    options = ScoreOptions(words, as_json, Naming(field, output_field, skip_bad), unknown_share(model))
+    options.naming.check()
     check_not_input(output, texts)
     dialogue = not all(map(is_regular, texts))
     parts = text_parts(texts, Reading(field, encoding, PART_BYTES, dialogue, skip_bad))
     settings: dict[str, Any] = {"adapt": adapt, "skip_bad": skip_bad, "as_rows": as_rows, "client": client}
-    outputs = scored_parts(model, parts, partial(_formatted, layout), prompt=True, **settings)
+    outputs = scored_parts(model, parts, partial(_formatted, options), prompt=True, **settings)
     if not (dialogue or (output == "-" and sys.stdout.isatty())):
         outputs = _with_progress(outputs, texts)
     contents = (each.content for each in reporting_faults(outputs, lambda each: each.faults, note))

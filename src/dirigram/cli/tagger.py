@@ -12,7 +12,7 @@ from dirigram.cli import options
 from dirigram.cli.output import note, report, write
 from dirigram.errors import InputError
 from dirigram.formats.annotated import CONLLU, format_hint, format_of
-from dirigram.formats.conllu import TAG_COLUMNS, Block, read_batches
+from dirigram.formats.conllu import TAG_COLUMNS, ConlluSentence, read_batches
 from dirigram.formats.overwriting import check_not_input
 
 if TYPE_CHECKING:
@@ -62,21 +62,21 @@ def _only_plain(name: str, runs: Iterator[list[str]]) -> Iterator[list[str]]:
         yield lines
 
 
-def _blocks(runs: Iterator[list[str]], split: Callable[[str], list[str]]) -> Iterator[list[Block]]:
+def _blocks(runs: Iterator[list[str]], split: Callable[[str], list[str]]) -> Iterator[list[ConlluSentence]]:
     """Lines of plain text as numbered sentences of CoNLL-U."""
     from dirigram.text.tokenizers import Tokenizer
 
     numbers = count(1)
     for lines in runs:
         texts = (" ".join(Tokenizer().split(line)) for line in lines)
-        yield [Block.from_text(next(numbers), text, words) for text in texts if (words := split(text))]
+        yield [ConlluSentence.from_text(next(numbers), text, words) for text in texts if (words := split(text))]
 
 
 def _as_text(model: "Tagger", sentences: list[list[str]]) -> str:
     return "".join(" ".join(map("/".join, pairs)) + "\n" for pairs in model.tag_sents(sentences))
 
 
-def _as_conllu(model: "Tagger", blocks: list[Block]) -> str:
+def _as_conllu(model: "Tagger", blocks: list[ConlluSentence]) -> str:
     tagged = zip(blocks, model.tag_sents(block.words for block in blocks), strict=True)
     return "".join(block.with_tags([tag for _, tag in pairs], model.column) for block, pairs in tagged)
 

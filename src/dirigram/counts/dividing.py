@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.counts.windows import Entries
+from dirigram.counts.windows import ShardEntries
 from dirigram.ids import BOS, EOS
 from dirigram.shards.plan import NEARBY, addressed_to, partitioned
 from dirigram.shards.routing import OPENS_ENTRY
@@ -22,12 +22,12 @@ class Share(NamedTuple):
     """The windows of one shard, in text order."""
 
     windows: Sequence[Stored]
-    prefixes: tuple[Entries | None, ...] = ()  # of orders 2 and up, if already counted; None for an earlier shard's
+    prefixes: tuple[ShardEntries | None, ...] = ()  # from order 2, if already counted; None for an earlier shard's
 
-    def with_prefixes(self, counted: Iterator[Entries]) -> Iterator[Entries]:
+    def with_prefixes(self, counted: Iterator[ShardEntries]) -> Iterator[ShardEntries]:
         """The entries of each order, from what these windows alone give."""
         nothing = np.empty(0, np.uint32)
-        absent = Entries(nothing, nothing, nothing, nothing, nothing, np.zeros(2, np.uint32), nothing)
+        absent = ShardEntries(nothing, nothing, nothing, nothing, nothing, np.zeros(2, np.uint32), nothing)
         yield from (prefix or absent for prefix in self.prefixes)
         yield from islice(counted, len(self.prefixes), None)
 
@@ -46,7 +46,7 @@ def divide(store: Store, order: int, words: int, limit: int, windows: Sequence[S
     return [Share(parts, (None if place else prefix, *longer)) for place, (parts, longer) in enumerate(shares)]
 
 
-def _count_prefix(parts: Iterable[np.ndarray], example: np.ndarray, depth: int, order: int, words: int) -> Entries:
+def _count_prefix(parts: Iterable[np.ndarray], example: np.ndarray, depth: int, order: int, words: int) -> ShardEntries:
     """What `count_windows` would give at order `depth`."""
     seen, count, repeats, last_place = np.zeros(words, bool), 0, 0, example[:0]
     for windows in parts:
@@ -58,7 +58,7 @@ def _count_prefix(parts: Iterable[np.ndarray], example: np.ndarray, depth: int, 
     left[:1] |= np.uint32(OPENS_ENTRY)
     counts = np.array([count]), np.array([len(left) or count])
     firsts, is_placed = np.arange(2, dtype=np.uint32), len(example) > order + 1
-    return Entries(firsts[:1], example[depth : depth + 1], *counts, left, firsts, np.full(int(is_placed), repeats))
+    return ShardEntries(firsts[:1], example[depth : depth + 1], *counts, left, firsts, np.full(int(is_placed), repeats))
 
 
 def _by_word(store: Store, windows: Sequence[Stored], column: int, words: int, size: int) -> list[Sequence[Stored]]:

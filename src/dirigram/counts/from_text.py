@@ -7,7 +7,7 @@ import numpy as np
 from dirigram.counts.base import COUNTS_OF_COUNTS, count_counts
 from dirigram.counts.dividing import Share, divide
 from dirigram.counts.repeats import word_repeats
-from dirigram.counts.sharded import Part, ShardedCounts
+from dirigram.counts.sharded import ShardedCounts, StoredEntries
 from dirigram.counts.windows import count_windows
 from dirigram.runtime.progress import progress
 from dirigram.shards.corpus import Corpus
@@ -19,14 +19,16 @@ def _narrowed(counts: np.ndarray) -> np.ndarray:
     return counts.astype(np.min_scalar_type(counts.max(initial=0)), copy=False)
 
 
-def _count_shard(store: Store, order: int, words: int, task: tuple[range, Share]) -> list[tuple[Part, np.ndarray]]:
+def _count_shard(
+    store: Store, order: int, words: int, task: tuple[range, Share]
+) -> list[tuple[StoredEntries, np.ndarray]]:
     first_words, share = task
     results = []
     for entries in share.with_prefixes(count_windows(join(share.windows), order, first_words, words)):
         distinct = {id(array): array for array in entries}  # at the top order, `continuations` is `count`
         small = set(map(id, (entries.count, entries.continuations, entries.repeats)))
         kept = {key: store.keep(_narrowed(array) if key in small else array) for key, array in distinct.items()}
-        results.append((Part(*(kept[id(array)] for array in entries)), count_counts(entries.continuations)))
+        results.append((StoredEntries(*(kept[id(array)] for array in entries)), count_counts(entries.continuations)))
     return results
 
 
@@ -52,7 +54,7 @@ def _divided(
 def count_corpus(corpus: Corpus, order: int, detailed: bool = False) -> ShardedCounts:
     """`detailed` also counts repeats."""
     workspace, plan = corpus.workspace, plan_shards(corpus, order)
-    parts: dict[int, list[Part]] = {k: [] for k in range(2, order + 1)}
+    parts: dict[int, list[StoredEntries]] = {k: [] for k in range(2, order + 1)}
     counts_of_counts = np.zeros((order, COUNTS_OF_COUNTS), np.int64)
     if order > 1:
         windows = send_windows(corpus, plan, order, detailed)

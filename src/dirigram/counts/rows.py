@@ -27,7 +27,7 @@ _EXTRA = 3  # the columns of a record after its words: its number of children, a
 _STRIDE = 509  # one record in so many is a sample, to place the cuts between shards
 
 
-class Batch(NamedTuple):
+class SampledRecords(NamedTuple):
     records: Stored
     sample: np.ndarray
 
@@ -43,21 +43,23 @@ class _Shard(NamedTuple):
     word: Stored
     children: Stored
     values: Stored
-    shorter: list[Batch]
+    shorter: list[SampledRecords]
     repeated: np.ndarray | None
 
 
-def _batch(store: Store, rows: np.ndarray, values: np.ndarray | None = None, children: np.ndarray | int = 0) -> Batch:
+def _batch(
+    store: Store, rows: np.ndarray, values: np.ndarray | None = None, children: np.ndarray | int = 0
+) -> SampledRecords:
     records = np.zeros((len(rows), rows.shape[1] + _EXTRA), np.uint32)
     records[:, :-_EXTRA], records[:, -_EXTRA] = rows, children
     if values is not None:
         records[:, -2:] = np.ascontiguousarray(values, np.uint64).view(np.uint32).reshape(-1, 2)
-    return Batch(store.keep(records), records[_STRIDE // 2 :: _STRIDE, :-_EXTRA].copy())
+    return SampledRecords(store.keep(records), records[_STRIDE // 2 :: _STRIDE, :-_EXTRA].copy())
 
 
 class ShardedRows:
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self._batches = workspace, defaultdict[int, list[Batch]](list)
+        self.workspace, self._batches = workspace, defaultdict[int, list[SampledRecords]](list)
 
     @property
     def order(self) -> int:
@@ -94,7 +96,7 @@ class ShardedRows:
         return Sorted(trie, values, links, repeated)
 
     def _sort(self, words: int, top: int, sends_suffixes: bool) -> tuple[Trie, np.ndarray, np.ndarray | None]:
-        store, levels, handed_down = self.workspace.store, list[list[_Shard]](), list[Batch]()
+        store, levels, handed_down = self.workspace.store, list[list[_Shard]](), list[SampledRecords]()
         for order in progress(range(top, 0, -1), description="sorting"):
             if order == 1:
                 handed_down.append(_batch(store, np.arange(words, dtype=np.uint32)[:, None]))
@@ -115,7 +117,7 @@ class ShardedRows:
         repeated = next((shard.repeated for shard in shards if shard.repeated is not None), None)
         return Trie(*map(frozen, (starts, word, child))), values, repeated
 
-    def _send(self, batches: list[Batch], order: int, words: int) -> list[Partitioned]:
+    def _send(self, batches: list[SampledRecords], order: int, words: int) -> list[Partitioned]:
         """The records, divided among shards of about equal size."""
         size = shard_size(self.workspace, sum(len(batch.records) for batch in batches), 3 * order)
         sample = np.concatenate([np.empty((0, order), np.uint32), *(batch.sample for batch in batches)])

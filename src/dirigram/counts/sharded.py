@@ -17,8 +17,8 @@ from dirigram.shards.store import Store, Stored, discard, join, load, rows_betwe
 from dirigram.shards.workspace import Workspace
 
 
-class Part(NamedTuple):
-    """A shard's `Entries` of one order, in the store. Each array of counts has the narrowest type that holds it."""
+class StoredEntries(NamedTuple):
+    """`ShardEntries` in the store. Each array of counts has the narrowest type that holds it."""
 
     context: Stored
     word: Stored
@@ -34,9 +34,9 @@ class _Task(NamedTuple):
 
     run: Run
     first_word: int
-    parts: list[Part]
+    parts: list[StoredEntries]
     context_count: Stored
-    shorter: Part | None  # the contexts, as entries of the order below; none for bigrams
+    shorter: StoredEntries | None  # the contexts, as entries of the order below; none for bigrams
     lower: list[Stored]  # for bigrams the unigram probabilities, and above them the messages from the order below
     attachment: Any = None
 
@@ -48,7 +48,7 @@ class ShardedCounts(NgramCounts):
         self,
         workspace: Workspace,
         plan: Plan,
-        parts: dict[int, list[Part]],
+        parts: dict[int, list[StoredEntries]],
         counts_of_counts: np.ndarray,
         word_counts: np.ndarray,
         word_repeats: np.ndarray | None = None,
@@ -111,7 +111,7 @@ class ShardedCounts(NgramCounts):
                     start = stop
 
 
-def _bigram_ends(vocabulary_size: int, bigrams: Sequence[Part]) -> np.ndarray:
+def _bigram_ends(vocabulary_size: int, bigrams: Sequence[StoredEntries]) -> np.ndarray:
     ends = np.zeros(vocabulary_size, np.int64)
     for part in bigrams:
         np.add.at(ends, load(part.word), 1)

@@ -19,7 +19,7 @@ from dirigram.shards.routing import OPENS_ENTRY
 _AHEAD = 32
 
 
-class Entries(NamedTuple):
+class ShardEntries(NamedTuple):
     """A shard's n-grams of one order above 1, in trie order. All is uint32."""
 
     context: np.ndarray  # the prefix's place in the order below; for a bigram, in the shard's range of first words
@@ -31,7 +31,7 @@ class Entries(NamedTuple):
     repeats: np.ndarray  # none unless the windows have places
 
 
-def count_windows(windows: np.ndarray, order: int, first_words: range, vocabulary_size: int) -> Iterator[Entries]:
+def count_windows(windows: np.ndarray, order: int, first_words: range, vocabulary_size: int) -> Iterator[ShardEntries]:
     """The entries of orders 2 to `order`, from windows in text order whose first words lie in a range."""
     items = np.arange(len(windows), dtype=np.int64)
     parents = np.zeros(len(windows), np.uint32)
@@ -54,7 +54,7 @@ def count_windows(windows: np.ndarray, order: int, first_words: range, vocabular
         if len(repeats):
             _count_repeats(windows, items, parents, repeats)
         if column == order:
-            yield Entries(context, word, count, count, np.empty(0, np.uint32), firsts, repeats)
+            yield ShardEntries(context, word, count, count, np.empty(0, np.uint32), firsts, repeats)
             return
         opening = int(firsts[1]) if first_words.start == BOS else 0  # n-grams that start a sentence
         continuations, left = np.zeros(nodes, np.uint32), np.empty(len(items) + 1, np.uint32)
@@ -63,7 +63,7 @@ def count_windows(windows: np.ndarray, order: int, first_words: range, vocabular
         used = _left_neighbours(
             windows, items[rest], parents[rest], np.zeros(vocabulary_size, np.uint32), continuations, left
         )
-        yield Entries(context, word, count, continuations, left[:used].copy(), firsts, repeats)
+        yield ShardEntries(context, word, count, continuations, left[:used].copy(), firsts, repeats)
         unfinished = _drop_ended(items, parents)
         items, parents = items[:unfinished], parents[:unfinished]
 

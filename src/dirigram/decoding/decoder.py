@@ -16,7 +16,7 @@ from dirigram.decoding.folder import read_folder, write_folder
 from dirigram.decoding.hotwords import Hotwords, hotword_automaton
 from dirigram.decoding.labels import Labels
 from dirigram.decoding.language import new_language
-from dirigram.decoding.prefixes import Scorer, Weights
+from dirigram.decoding.prefixes import Scorer, ScoreWeights
 from dirigram.decoding.stream import Hypothesis, Stream, checked_frames
 from dirigram.decoding.tuning import Point, best_weights, word_errors
 from dirigram.decoding.word_lists import Phrases, hotword_weights, lexicon_words
@@ -134,7 +134,7 @@ class CTCDecoder:
         return hotword_automaton(self._phrases | more)
 
     def _stream(self, hotwords: Hotwords, k: int = 1) -> Stream:
-        model, weights = self.lm.searchable, Weights(self.alpha * LN10, self.beta, self.unknown)
+        model, weights = self.lm.searchable, ScoreWeights(self.alpha * LN10, self.beta, self.unknown)
         if model.new_words != self._known[0]:
             self._known = model.new_words, new_language(model, self._labels, self._lexicon)
         scorer = Scorer(self._known[1], hotwords, weights, new_steps(model.predictor))

@@ -21,7 +21,7 @@ from dirigram.tables.table import ADVANCE
 from dirigram.text.vocabulary import SPECIAL_WORDS, spell
 
 
-class Spellings(NamedTuple):
+class LabelSpellings(NamedTuple):
     """Of the labels. Those of label i lie between bounds i and i + 1."""
 
     blank: int
@@ -33,7 +33,7 @@ class Spellings(NamedTuple):
     gap: int  # the id that a model of characters has between words, or NONE
 
 
-class Lexicon(NamedTuple):
+class ListedWords(NamedTuple):
     """The listed words. All values are log10."""
 
     trie: SpellingTrie
@@ -56,8 +56,8 @@ class SpellerView(NamedTuple):
 
 class Language(NamedTuple):
     unit: int
-    spellings: Spellings
-    lexicon: Lexicon
+    spellings: LabelSpellings
+    lexicon: ListedWords
     speller: SpellerView
     pieces: Pieces  # the subwords of a model of PIECES, or the characters of the speller
 
@@ -80,7 +80,7 @@ def _joined(lists: Sequence[Iterable[int]], dtype: Any) -> tuple[np.ndarray, np.
     return np.array([0, *accumulate(map(len, rows))]), np.array(list(chain.from_iterable(rows)), dtype)
 
 
-def _spellings(model: Searchable, labels: Labels, unit: int) -> Spellings:
+def _spellings(model: Searchable, labels: Labels, unit: int) -> LabelSpellings:
     parts = model.parts
     texts = [normalised(parts.tokenizer, text) for text in labels.texts]
     letters = [text.encode() or raw for text, raw in zip(texts, labels.letters, strict=True)]
@@ -93,7 +93,7 @@ def _spellings(model: Searchable, labels: Labels, unit: int) -> Spellings:
         ]
     gap = gap_token(parts) if unit == CHARACTERS and labels.have_boundary else None
     ids = _joined([map(model.id, each) for each in tokens], np.int64)
-    return Spellings(
+    return LabelSpellings(
         labels.blank, np.array(labels.opens), *_joined(letters, np.uint8), *ids, parts.id(gap) if gap else NONE
     )
 
@@ -116,12 +116,12 @@ def _entries(model: Searchable, words: Sequence[str] | None, unit: int) -> tuple
 
 def _lexicon(
     model: Searchable,
-    spellings: Spellings,
+    spellings: LabelSpellings,
     words: Sequence[str] | None,
     unit: int,
     unigrams: np.ndarray,
     labels: Labels,
-) -> Lexicon:
+) -> ListedWords:
     """Words that the labels cannot spell are left out."""
     blob, offsets, ids = _entries(model, words, unit)
     foreign = np.concatenate([[0], np.cumsum(~np.isin(np.arange(256), spellings.letters)[blob])])
@@ -130,7 +130,7 @@ def _lexicon(
     listed_share = min(rarest - unknown, 0.0)
     lookahead = trie.best_below(np.where(ids == UNK, unknown + listed_share, unigrams[ids])).astype(np.float32)
     letter_share = -math.log10(len(set("".join(labels.texts))) + 1)
-    return Lexicon(trie, ids, lookahead, bool(words), unknown, listed_share, letter_share)
+    return ListedWords(trie, ids, lookahead, bool(words), unknown, listed_share, letter_share)
 
 
 def _speller(parts: Parts | None) -> tuple[SpellerView, Pieces]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from dirigram.decoding.fit import LABELS, PIECES, WORDS
 from dirigram.decoding.hotwords import BETWEEN_WORDS, SPACE, Hotwords, follow
-from dirigram.decoding.language import Language, Lexicon, SpellerView, Spellings
+from dirigram.decoding.language import LabelSpellings, Language, ListedWords, SpellerView
 from dirigram.decoding.pieces import ROOM, split, starts_character
 from dirigram.decoding.trie import LONGEST, ROOT, child
 from dirigram.ids import EOS, MAX_ORDER, UNK
@@ -53,7 +53,7 @@ _MARK = tuple(VISIBLE_SPACE.encode())
 _LETTER_OF_SUBWORDS = -0.6  # log10: about what a letter costs in running text
 
 
-class Weights(NamedTuple):
+class ScoreWeights(NamedTuple):
     scale: float  # alpha · ln 10
     beta: float
     unknown: float
@@ -62,7 +62,7 @@ class Weights(NamedTuple):
 class Scorer(NamedTuple):
     language: Language
     hotwords: Hotwords
-    weights: Weights
+    weights: ScoreWeights
     steps: Steps
 
 
@@ -80,7 +80,7 @@ def text_after(language: Language, prefix: Any, label: int) -> np.uint64:
 
 
 @inlined
-def _last_word(spellings: Spellings, links: np.ndarray, prefix: Any, word: np.ndarray) -> None:
+def _last_word(spellings: LabelSpellings, links: np.ndarray, prefix: Any, word: np.ndarray) -> None:
     """Write the bytes of the unfinished word at the end of `word`."""
     link, place = prefix.link, len(word)
     while place > len(word) - prefix.size:
@@ -152,7 +152,7 @@ def end_word(scorer: Scorer, links: np.ndarray, prefix: Any, state: np.ndarray) 
 
 
 @inlined
-def _word_lookahead(lexicon: Lexicon, unknown: float, prefix: Any) -> float:
+def _word_lookahead(lexicon: ListedWords, unknown: float, prefix: Any) -> float:
     """The best of the ways in which the word can go on: as a listed word, as a hotword, or as an unknown word."""
     best = -np.inf if prefix.node == NONE else np.float64(lexicon.lookahead[prefix.node])
     if prefix.hot != ROOT:

@@ -16,7 +16,7 @@ _RANGE_OR_EMPTY_NODE = re.compile(r"[0-9]+[-.][0-9]+")
 
 
 @dataclass
-class Block:
+class ConlluSentence:
     """The lines of one sentence. `rows` holds the fields of its syntactic words, by their place in `lines`."""
 
     first_line: int
@@ -24,7 +24,7 @@ class Block:
     rows: dict[int, list[str]]
 
     @classmethod
-    def from_text(cls, number: int, text: str, words: Sequence[str]) -> "Block":
+    def from_text(cls, number: int, text: str, words: Sequence[str]) -> "ConlluSentence":
         """A sentence with the comments that Universal Dependencies requires. The words are parts of the text."""
         lines, rows, end = [f"# sent_id = {number}", f"# text = {text}"], {}, 0
         for place, word in enumerate(words, 1):
@@ -46,7 +46,7 @@ class Block:
         return "\n".join(lines) + "\n\n"
 
 
-def _add_line(sentence: Block, line: str, source: str) -> None:
+def _add_line(sentence: ConlluSentence, line: str, source: str) -> None:
     """Comments, multiword ranges and empty nodes are kept, but are not words."""
     if line[0] != "#":
         fields, problem = line.rstrip(" \t").split("\t"), ""
@@ -64,9 +64,9 @@ def _add_line(sentence: Block, line: str, source: str) -> None:
     sentence.lines.append(line)
 
 
-def read_batches(runs: Iterable[list[str]], source: str) -> Iterator[list[Block]]:
+def read_batches(runs: Iterable[list[str]], source: str) -> Iterator[list[ConlluSentence]]:
     """For each run of lines, the sentences that end in it. So a pipe's sentences come as soon as they are whole."""
-    sentence = Block(1, [], {})
+    sentence = ConlluSentence(1, [], {})
     for lines in chain(runs, [[""]]):
         batch = []
         for line in lines:
@@ -75,7 +75,7 @@ def read_batches(runs: Iterable[list[str]], source: str) -> Iterator[list[Block]
                 continue
             if sentence.lines:
                 batch.append(sentence)
-            sentence = Block(sentence.first_line + len(sentence.lines) + 1, [], {})
+            sentence = ConlluSentence(sentence.first_line + len(sentence.lines) + 1, [], {})
         yield batch
 
 

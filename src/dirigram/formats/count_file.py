@@ -10,7 +10,7 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.formats.arpa.fields import find_separators, look_up, quote
-from dirigram.formats.arpa.writer import Section, write_sections
+from dirigram.formats.arpa.writer import HeadedLines, write_sections
 from dirigram.ids import MAX_ORDER
 from dirigram.runtime.jit import kernel
 from dirigram.runtime.threads import parallel_map
@@ -28,7 +28,7 @@ _ZERO = ord("0")
 _COMMON = 1000  # the spellings of smaller counts are looked up
 
 
-class Lines(NamedTuple):
+class CountLines(NamedTuple):
     """Some lines of a count file."""
 
     words: Vocabulary  # in order of first appearance, without the special ones in front
@@ -43,7 +43,7 @@ class _Largest(NamedTuple):
     place: Callable[[], str]
 
 
-def read_counts(path: FilePath, encoding: str) -> Iterator[Lines]:
+def read_counts(path: FilePath, encoding: str) -> Iterator[CountLines]:
     check_readable(path)
     largest, total, rows = _Largest(0, "", str), 0.0, 0
     for lines, candidate in parallel_map(_read_chunk, read_chunks(path, encoding, _CHUNK_BYTES)):
@@ -54,7 +54,7 @@ def read_counts(path: FilePath, encoding: str) -> Iterator[Lines]:
     check_not_total(largest.label, largest.occurrences, total, rows, largest.place)
 
 
-def _read_chunk(chunk: Chunk) -> tuple[Lines, _Largest]:
+def _read_chunk(chunk: Chunk) -> tuple[CountLines, _Largest]:
     raw = chunk.load()
     text = clean_lines(chunk)
     if BOM_UTF8 in raw:  # past the start of the file it belongs to a word, even at the start of a line
@@ -80,14 +80,16 @@ def _read_chunk(chunk: Chunk) -> tuple[Lines, _Largest]:
         line = int(counts.argmax())
         label = text[starts[firsts[line]] : ends[firsts[line] + lengths[line] - 1]].decode()
         largest = _Largest(int(counts[line]), label, partial(locate, chunk, line))
-    return Lines(copy_words(table), rows), largest
+    return CountLines(copy_words(table), rows), largest
 
 
 def write_counts(path: FilePath, words: Vocabulary, trie: Trie, count: np.ndarray) -> None:
     """Order by order, with the words first and in the order of their ids, so that reading gives the same ids."""
     seen = np.flatnonzero(np.diff(count[: len(words)] > 0, prepend=False, append=False)).reshape(-1, 2).tolist()
-    sections = [Section(b"", 1, range(*ends)) for ends in seen]
-    sections += [Section(b"", order, range(*trie.starts[order - 1 : order + 1])) for order in range(2, trie.order + 1)]
+    sections = [HeadedLines(b"", 1, range(*ends)) for ends in seen]
+    sections += [
+        HeadedLines(b"", order, range(*trie.starts[order - 1 : order + 1])) for order in range(2, trie.order + 1)
+    ]
     common = _cells(np.arange(_COMMON))
 
     def numbers(order: int, span: slice) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ from dirigram.lm.paths import Paths
 from dirigram.lm.searchable import Searchable
 from dirigram.mixtures.adapted import AdaptedPredictor
 from dirigram.runtime.threads import parallel_map
-from dirigram.text.blocks import Block, Piece, drop_blank, without_blank
+from dirigram.text.blocks import Piece, TextBlock, drop_blank, without_blank
 from dirigram.text.files import FilePath
 from dirigram.text.reading import Text, split_text
 from dirigram.text.sentences import Sentence, document_bytes, token_string
@@ -33,7 +33,7 @@ def _prepare(model: Parts, ids: np.ndarray, data: bytes, learns_words: bool) -> 
     return Prepared(trained_tokens(model, ids), new_words, spelling_of(model, new_words))
 
 
-def prepare_block(model: Parts, block: Block) -> tuple[Prepared, np.ndarray]:
+def prepare_block(model: Parts, block: TextBlock) -> tuple[Prepared, np.ndarray]:
     """For `Adapter.observe`: the block without its blank lines, and where in that its documents start."""
     ids, documents = drop_blank(model.words.encode(block.data, keep_blank=True), block.documents)
     return _prepare(model, ids, block.data, bool(model.speller)), documents

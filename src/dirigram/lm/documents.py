@@ -18,7 +18,7 @@ from dirigram.lm.distributing import model_map
 from dirigram.lm.evaluation import counted_sentences, sentence_sums
 from dirigram.lm.parts import Parts
 from dirigram.runtime.threads import Item
-from dirigram.text.blocks import Batch, read_batch
+from dirigram.text.blocks import TokenisedRows, read_batch
 from dirigram.text.files import FilePath
 from dirigram.text.reading import Text, text_parts
 from dirigram.text.records import DEFAULT_FIELD
@@ -55,7 +55,7 @@ def unknown_share(model: Parts) -> float:
 class Scored(NamedTuple):
     """A batch with its ids, in which every line is a sentence, and the score of each."""
 
-    batch: Batch
+    batch: TokenisedRows
     ids: np.ndarray
     logp: np.ndarray
     subwords: bool  # whether `<unk>` in the block comes from the tokenizer, and not from the writer
@@ -100,7 +100,9 @@ def _score_part(skip_bad: bool, as_rows: bool, finish: Callable[[Scored], Any], 
     )
 
 
-def _prepare_part(skip_bad: bool, as_rows: bool, model: Parts, part: Part) -> tuple[Batch, np.ndarray, Any, np.ndarray]:
+def _prepare_part(
+    skip_bad: bool, as_rows: bool, model: Parts, part: Part
+) -> tuple[TokenisedRows, np.ndarray, Any, np.ndarray]:
     from dirigram.lm.adaptation import prepare_block
 
     batch = read_batch(part, model.tokenizer, skip_bad, as_rows)

@@ -64,10 +64,10 @@ class Inspecting:
         from dirigram.formats.overwriting import protected
         from dirigram.formats.row_files import write_rows
         from dirigram.lm.documents import joined
-        from dirigram.lm.surprisal import Layout, as_texts
+        from dirigram.lm.surprisal import SurprisalOptions, as_texts
 
         (texts,) = protected(output, as_texts(texts))
-        batches = self._surprisals.rows(texts, Layout(unit, entropy, level, eos), field, encoding)
+        batches = self._surprisals.rows(texts, SurprisalOptions(unit, entropy, level, eos), field, encoding)
         if output is None:
             table = joined(batches)
             return table | {

@@ -30,7 +30,7 @@ UNITS = "word", "token"
 _PART_BYTES = 1 << 18
 
 
-class Layout(NamedTuple):
+class SurprisalOptions(NamedTuple):
     """The rows and columns that are asked for."""
 
     unit: str = "word"
@@ -105,20 +105,20 @@ class Surprisals:
                 return Entropies(self._model.backoff.table.listed("entropy")).before
         return partial(_summed_entropies, self._model.predictor)
 
-    def columns(self, texts: list[str], layout: Layout) -> dict[str, Any]:
+    def columns(self, texts: list[str], options: SurprisalOptions) -> dict[str, Any]:
         model, text = self._model, "\n".join(texts)
         data, origins = document_bytes(list(texts), model.tokenizer)[0], np.cumsum([0, *(len(t) + 1 for t in texts)])
         ids, tokens = model.words.encode(data, keep_blank=True), _Tokens.of(model, texts, origins)
         places = np.flatnonzero(ids > EOS)  # of the tokens among the ids
         if len(places) != len(tokens.names):
             raise InputError("<s> or </s> stands where it cannot be told from a word; take the markers out")
-        if layout.unit == "word" and len(places):
+        if options.unit == "word" and len(places):
             firsts, start, end = _written_words(text, tokens)
             names = [text[first:last] for first, last in zip(start.tolist(), end.tolist(), strict=True)]
         else:
             firsts, start, end, names = np.arange(len(places)), tokens.start, tokens.end, tokens.names
         item, words, first_ids = tokens.item[firsts], np.array(names, object), places[firsts]
-        if layout.eos:  # after the last row of each sentence
+        if options.eos:  # after the last row of each sentence
             after = np.flatnonzero(np.diff(tokens.sentence[firsts], append=-1)) + 1
             ends = np.flatnonzero((ids == EOS) & (np.roll(ids, 1) != BOS))
             rows = (item, item[after - 1]), (start, end[after - 1]), (end, end[after - 1]), (first_ids, ends)
@@ -126,31 +126,31 @@ class Surprisals:
             words = np.insert(words, after, "</s>")
 
         def summed(values: np.ndarray) -> np.ndarray:
-            counted = (ids > EOS) | ((ids == EOS) & (np.roll(ids, 1) != BOS) & layout.eos)
+            counted = (ids > EOS) | ((ids == EOS) & (np.roll(ids, 1) != BOS) & options.eos)
             return np.add.reduceat(np.where(counted, values, 0), first_ids, axis=-1, dtype=np.float64)
 
         logp = model.score(ids, data)[0]
         bits = 0.0 - BITS * summed(logp if model.speller else np.where(logp > NEVER, logp, -np.inf))  # as in `prob`
         table = {"item": item, "word": words, "start": start - origins[item], "end": end - origins[item]}
         table["surprisal"] = bits
-        if layout.entropy:
+        if options.entropy:
             table["entropy"] = self._entropies(ids, first_ids)
         table["unknown"] = summed(ids == UNK) > 0
-        if layout.level is not None:
+        if options.level is not None:
             from dirigram.lm.sampling_error import squared_moves
 
-            fall, rise = np.sqrt(summed(squared_moves(model, ids, layout.level)))
+            fall, rise = np.sqrt(summed(squared_moves(model, ids, options.level)))
             table |= {"low": np.maximum(bits - rise, 0), "high": bits + fall}
         return table
 
-    def _word_rows(self, layout: Layout, field: str | None, numbered: tuple[int, Rows]) -> Rows:
+    def _word_rows(self, options: SurprisalOptions, field: str | None, numbered: tuple[int, Rows]) -> Rows:
         """The input's other fields are repeated in each row. Where one has a column's name, the column gives way."""
         (before, rows), tokenizer = numbered, self._model.tokenizer
         texts = [
             decoded(text) if isinstance(text, str | bytes) else tokenizer.join(sentence_tokens(text, tokenizer))
             for text in rows.texts
         ]
-        table, field = self.columns(texts, layout), field or DEFAULT_FIELD
+        table, field = self.columns(texts, options), field or DEFAULT_FIELD
         items = table["item"].tolist()
         names = [name for name in rows.fields.names if name not in (field, field.split(".")[0])]
         fields = Columns({name: list(map(rows.fields.column(name).__getitem__, items)) for name in names})
@@ -158,14 +158,14 @@ class Surprisals:
         added = {f"lm_{name}" if name in names else name: column for name, column in table.items()}
         return Rows([""] * len(items), fields, rows.locate, rows.size, {}, "tsv", added)
 
-    def rows(self, texts: Text, layout: Layout, field: str | None, encoding: str) -> Iterator[Rows]:
+    def rows(self, texts: Text, options: SurprisalOptions, field: str | None, encoding: str) -> Iterator[Rows]:
         """The table, a batch at a time."""
-        if layout.unit not in UNITS:
-            raise InputError(f"the unit is 'word' or 'token', not {layout.unit!r:.60}")
-        if layout.level is not None:
+        if options.unit not in UNITS:
+            raise InputError(f"the unit is 'word' or 'token', not {options.unit!r:.60}")
+        if options.level is not None:
             from dirigram.lm.sampling_error import checked_level
 
-            layout = layout._replace(level=checked_level(self._model, layout.level))
+            options = options._replace(level=checked_level(self._model, options.level))
 
         def numbered() -> Iterator[tuple[int, Rows]]:
             before = 0
@@ -175,7 +175,7 @@ class Surprisals:
             if not before:
                 yield 0, Rows([""], Columns({}), str, 0, {})  # which gives the columns
 
-        return parallel_map(partial(self._word_rows, layout, field), numbered())
+        return parallel_map(partial(self._word_rows, options, field), numbered())
 
 
 def as_texts(texts: Any) -> Text:

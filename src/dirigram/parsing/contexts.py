@@ -6,7 +6,7 @@ import numpy as np
 
 from dirigram.formats.trees import Tree
 from dirigram.parsing.backbone import PART, Backbone, is_node
-from dirigram.parsing.forest import NO_CHILD, START, STRIDE, Weights
+from dirigram.parsing.forest import NO_CHILD, START, STRIDE, RuleWeights
 from dirigram.parsing.latent import ExpectedCounts, expected_counts
 from dirigram.parsing.treebank import Derivations
 
@@ -43,7 +43,7 @@ def nearest(contexts: list[Context], grandparent: str, sibling: str) -> int:
     return next(contexts.index(kept) for kept in [(grandparent, sibling), ("", sibling), PLAIN] if kept in contexts)
 
 
-def context_weights(backbone: Backbone, contexts: list[list[Context]], rule: np.ndarray) -> Weights:
+def context_weights(backbone: Backbone, contexts: list[list[Context]], rule: np.ndarray) -> RuleWeights:
     """Rule weights, with children whose subcategories follow for certain from the parent's and the rule."""
     size = rule.shape[1]
     following = np.zeros((len(backbone.rules), 2, size), np.intp)
@@ -57,10 +57,10 @@ def context_weights(backbone: Backbone, contexts: list[list[Context]], rule: np.
                 following[number, 1, x] = nearest(listed, grandparent, left[1])
     distinct, matrix = np.unique(following.reshape(-1, size), axis=0, return_inverse=True)
     child_weight = (distinct[:, None, :] == np.arange(size)[:, None]).astype(np.float32)
-    return Weights(rule, child_weight, matrix.reshape(-1, 2).astype(np.uint32))
+    return RuleWeights(rule, child_weight, matrix.reshape(-1, 2).astype(np.uint32))
 
 
-def context_counts(data: Derivations, contexts: list[list[Context]]) -> tuple[ExpectedCounts, Weights]:
+def context_counts(data: Derivations, contexts: list[list[Context]]) -> tuple[ExpectedCounts, RuleWeights]:
     """The counts in each context, by an E step in which nothing is hidden, and the weights that made it so."""
     size = -(-max(map(len, contexts)) // STRIDE) * STRIDE
     rule = np.ones((len(data.backbone.rules), size), np.float32)

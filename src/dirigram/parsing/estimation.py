@@ -4,7 +4,7 @@ import numpy as np
 
 from dirigram.parsing.backbone import Backbone
 from dirigram.parsing.contexts import Context
-from dirigram.parsing.forest import START, Weights
+from dirigram.parsing.forest import START, RuleWeights
 from dirigram.parsing.latent import ExpectedCounts
 from dirigram.parsing.lexicon import Lexicon
 from dirigram.parsing.model import Grammar
@@ -67,7 +67,7 @@ def latent_grammar(backbone: Backbone, lexicon: Lexicon, counts: ExpectedCounts,
     )
     by_parent = counts.child.transpose(0, 2, 1).reshape(-1, size)
     child = _posterior(contexts, by_parent, np.full(size, 1 / size), _CHILD_CONCENTRATION)
-    weights = Weights(
+    weights = RuleWeights(
         rule_probabilities(backbone, counts.rule, concentration).astype(np.float32),
         np.ascontiguousarray(child.reshape(counts.child.shape).transpose(0, 2, 1), np.float32),
         counts.matrix,

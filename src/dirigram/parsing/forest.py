@@ -29,7 +29,7 @@ class Forest(NamedTuple):
         return np.flatnonzero(self.first_edge[1:] == self.first_edge[:-1])
 
 
-class Weights(NamedTuple):
+class RuleWeights(NamedTuple):
     """A rule and its children's subcategories are drawn given the parent's subcategory x."""
 
     rule: np.ndarray  # float32 [rule, x]
@@ -54,7 +54,7 @@ class Inside(NamedTuple):
     factor: np.ndarray  # [edge]: turns the product of an edge's messages into the scale of its item
 
 
-def inside(forest: Forest, weights: Weights, words: np.ndarray) -> Inside:
+def inside(forest: Forest, weights: RuleWeights, words: np.ndarray) -> Inside:
     """`words[leaf, x]` is the probability of each leaf's word, in any scale that is the same for a position."""
     items, edges, size = len(forest.symbol), len(forest.rule), weights.rule.shape[1]
     vector = np.zeros((items, size), np.float32)
@@ -65,7 +65,7 @@ def inside(forest: Forest, weights: Weights, words: np.ndarray) -> Inside:
 
 
 def outside(
-    forest: Forest, weights: Weights, below: Inside, counts: Accumulators = _NOT_COUNTING
+    forest: Forest, weights: RuleWeights, below: Inside, counts: Accumulators = _NOT_COUNTING
 ) -> tuple[np.ndarray, np.ndarray]:
     """The posteriors of the edges and of the items' subcategories.
 
@@ -85,7 +85,7 @@ def _children_sum(forest: Forest, values: np.ndarray, edge: int) -> float:
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _inside(forest: Forest, weights: Weights, result: Inside) -> None:
+def _inside(forest: Forest, weights: RuleWeights, result: Inside) -> None:
     """The innermost loops run over the parent's subcategory, which is contiguous, so they are vectorised."""
     vector, log_scale, message, factor = result
     size, given = vector.shape[1], weights.child
@@ -125,7 +125,7 @@ def _inside(forest: Forest, weights: Weights, result: Inside) -> None:
 @kernel(fastmath={"reassoc", "contract"})
 def _outside(
     forest: Forest,
-    weights: Weights,
+    weights: RuleWeights,
     below: Inside,
     above: np.ndarray,
     posterior: np.ndarray,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.parsing.forest import START, Accumulators, Weights, inside, outside
+from dirigram.parsing.forest import START, Accumulators, RuleWeights, inside, outside
 from dirigram.parsing.treebank import Derivations
 
 _EPOCHS = 4
@@ -34,7 +34,7 @@ def step_count(data: Derivations) -> int:
 
 
 def expected_counts(
-    data: Derivations, weights: Weights, pair_weight: np.ndarray, forests: Iterable[int] | None = None
+    data: Derivations, weights: RuleWeights, pair_weight: np.ndarray, forests: Iterable[int] | None = None
 ) -> ExpectedCounts:
     """The E step, over some of the forests or all."""
     counts = Accumulators(np.zeros_like(weights.rule), np.zeros_like(weights.child))
@@ -69,11 +69,11 @@ def latent_counts(data: Derivations, size: int, seed: list[int], on_step: Callab
         np.add.at(totals, group, counts)
         return counts / totals[group]
 
-    def maximised() -> tuple[Weights, np.ndarray]:
+    def maximised() -> tuple[RuleWeights, np.ndarray]:
         rule, child = shares(running.rule, backbone.parent), running.child + _FLOOR
         rule[backbone.rules_of(START), 1:] = 0
         child /= child.sum(axis=1, keepdims=True)
-        return Weights(rule, child, running.matrix), shares(running.pair, data.pair_tag[example])
+        return RuleWeights(rule, child, running.matrix), shares(running.pair, data.pair_tag[example])
 
     running = ExpectedCounts(
         spread(data.rule_count, 1),

@@ -8,13 +8,13 @@ import numpy as np
 
 from dirigram.parsing.backbone import Backbone, Rule, is_node
 from dirigram.parsing.contexts import PLAIN, Context
-from dirigram.parsing.forest import NO_CHILD, START, STRIDE, Weights
+from dirigram.parsing.forest import NO_CHILD, START, STRIDE, RuleWeights
 from dirigram.parsing.lexicon import Lexicon
 from dirigram.tagging.conditionals import frozen
 
 
 class Grammar(NamedTuple):
-    weights: Weights
+    weights: RuleWeights
     tilt: np.ndarray  # float32 [row of the lexicon, x]: P(word | tag, x) / P(word | tag)
 
 
@@ -41,7 +41,7 @@ def model_from_tree(tree: dict[str, Any]) -> Model:
     backbone = Backbone(Rule(*((int(kind), str(label)) for kind, label in rule)) for rule in tree["rules"])
     contexts = [[(grandparent, sibling) for grandparent, sibling in listed] for listed in tree["contexts"]]
     grammars = [
-        Grammar(Weights(part["rule"], part["child"], part["matrix"]), part["tilt"]) for part in tree["grammars"]
+        Grammar(RuleWeights(part["rule"], part["child"], part["matrix"]), part["tilt"]) for part in tree["grammars"]
     ]
     lexicon = Lexicon.from_tree(tree["lexicon"])
     return checked(Model(backbone, lexicon, tree["plain"], contexts, tree["occurrences"], grammars))
@@ -51,7 +51,9 @@ def checked(model: Model) -> Model:
     """The model with read-only arrays, once it is sure that no kernel can index outside them and no search runs on."""
     if not (_shapes_fit(model) and _numbers_fit(model)):
         raise ValueError("the parts of its grammar do not fit together")
-    return model._replace(grammars=[Grammar(Weights(*map(frozen, weights)), tilt) for weights, tilt in model.grammars])
+    return model._replace(
+        grammars=[Grammar(RuleWeights(*map(frozen, weights)), tilt) for weights, tilt in model.grammars]
+    )
 
 
 def _shapes_fit(model: Model) -> bool:

@@ -24,7 +24,7 @@ _AHEAD = 32  # entries between a prefetch and its use
 _PLACED = 1 << 18  # entries in one task
 
 
-class Entries(NamedTuple):
+class ListedNgrams(NamedTuple):
     """N-grams whose prefix is a node. `lines` says where each came from, for messages."""
 
     parents: np.ndarray
@@ -90,7 +90,10 @@ class Assembly:
         self._held, self._lock = 0, threading.Lock()
         most = max(counts, default=0)  # every order waits in the same arrays, since fresh memory is slow to get
         types = self._child.dtype, np.uint32, np.float32, np.float32, np.int32
-        self._waiting, self._ranks = Entries(*(np.empty(most, dtype) for dtype in types)), np.empty(most, np.uint32)
+        self._waiting, self._ranks = (
+            ListedNgrams(*(np.empty(most, dtype) for dtype in types)),
+            np.empty(most, np.uint32),
+        )
 
     def attach(self, rows: np.ndarray, logp: np.ndarray, backoff: np.ndarray, lines: np.ndarray) -> Attached:
         """Find the prefixes of some n-grams of the next order. Any thread may call this.
@@ -102,14 +105,14 @@ class Assembly:
         parents = columns[0].astype(self._child.dtype)
         for column in columns[1:-1]:
             parents = find_children(self._trie, parents, column)
-        entries, attached = Entries(parents, columns[-1], logp, backoff, lines), parents != no_node(self._trie)
+        entries, attached = ListedNgrams(parents, columns[-1], logp, backoff, lines), parents != no_node(self._trie)
         orphans, attached = np.flatnonzero(reachable & ~attached), reachable & attached
-        entries = entries if attached.all() else Entries(*(array[attached] for array in entries))
+        entries = entries if attached.all() else ListedNgrams(*(array[attached] for array in entries))
         return Attached(
             self._hold(entries), Orphans(rows[orphans], logp[orphans], backoff[orphans], lines[orphans]), digest
         )
 
-    def _hold(self, entries: Entries) -> slice:
+    def _hold(self, entries: ListedNgrams) -> slice:
         """Past the declared number of n-grams there is no room, and the caller is about to refuse its input."""
         with self._lock:
             if self._held + len(entries.parents) > len(self._ranks):

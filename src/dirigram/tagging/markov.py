@@ -25,7 +25,7 @@ _BEAM = 3e-3
 _SMALLEST = 1e-20  # no prior leaves less than this to a tag or a case
 
 
-class Batch(NamedTuple):
+class JoinedSentences(NamedTuple):
     """The words of some sentences, end to end."""
 
     words: list[str]
@@ -123,15 +123,15 @@ class HiddenMarkovModel:
         table = self._known[0]
         return table.find(*packed(tokens)).view(np.int32)
 
-    def batch(self, sentences: Sentences) -> Batch:
+    def batch(self, sentences: Sentences) -> JoinedSentences:
         tokens = list(chain.from_iterable(sentences))
-        return Batch(tokens, self.places(tokens), _inside(sentences))
+        return JoinedSentences(tokens, self.places(tokens), _inside(sentences))
 
     def usual_tags(self) -> np.ndarray:
         """The likeliest tag of each training form, out of context."""
         return self._known[1].tags[:, 0] - FIRST_TAG
 
-    def lattice(self, batch: Batch, exact: bool) -> Lattice:
+    def lattice(self, batch: JoinedSentences, exact: bool) -> Lattice:
         tokens, places, inside = batch
         found = Candidates.blank(len(inside), self.tag_count if exact else self._known[1].tags.shape[1])
         if not exact:

@@ -17,7 +17,7 @@ from dirigram.formats.saved_model import SavedModel
 from dirigram.runtime.threads import ordered_map, thread_count
 from dirigram.tagging.decoding import Lattice
 from dirigram.tagging.emissions import number_strings
-from dirigram.tagging.markov import Batch, HiddenMarkovModel, Sentences
+from dirigram.tagging.markov import HiddenMarkovModel, JoinedSentences, Sentences
 from dirigram.tagging.treebanks import TaggedSentences, read_treebank
 from dirigram.text.tokenizers import Tokenizer
 
@@ -101,7 +101,7 @@ class Tagger(SavedModel):
             zip(self._model.forms, map(self.tags.__getitem__, numbers.tolist()), strict=True), object
         )
 
-    def _pairs(self, batch: Batch, best: np.ndarray) -> list[tuple[str, str]]:
+    def _pairs(self, batch: JoinedSentences, best: np.ndarray) -> list[tuple[str, str]]:
         usual_tags, usual_pairs = self._usual
         pairs = usual_pairs.take(batch.places).tolist()
         others = np.flatnonzero((batch.places < 0) | (best != usual_tags.take(batch.places)))
@@ -119,11 +119,11 @@ class Tagger(SavedModel):
         first = list(islice(runs, 2))
         tasks = ((run, batch := model.batch(run), model.lattice(batch, exact)) for run in chain(first, runs))
 
-        def search(task: tuple[Sentences, Batch, Lattice]) -> tuple[Sentences, Batch, np.ndarray]:
+        def search(task: tuple[Sentences, JoinedSentences, Lattice]) -> tuple[Sentences, JoinedSentences, np.ndarray]:
             return *task[:2], model.best(task[2], exact)
 
         with ExitStack() as stack:
-            results: Iterator[tuple[Sentences, Batch, np.ndarray]] = map(search, tasks)
+            results: Iterator[tuple[Sentences, JoinedSentences, np.ndarray]] = map(search, tasks)
             if len(first) > 1 and (threads := thread_count()) > 1:
                 executor = stack.enter_context(ThreadPoolExecutor(threads if exact else 1))
                 results = ordered_map(executor, search, tasks, 2 * threads)

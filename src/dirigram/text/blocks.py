@@ -23,7 +23,7 @@ MAX_TOKEN_BYTES = 64 << 10
 _SPACE = re.compile(rb"\s")
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """Tokenised text: valid UTF-8, ASCII whitespace between tokens and a line feed after each sentence.
 
     `documents` holds the lines at which a document starts. Blank lines are kept, and count as lines.
@@ -42,10 +42,10 @@ class Piece(Protocol):
     @property
     def size(self) -> int: ...
 
-    def read(self) -> Block: ...
+    def read(self) -> TextBlock: ...
 
 
-def _block(data: bytes, documents: Sequence[int] | np.ndarray, where: Callable[[int], str], scored: bool) -> Block:
+def _block(data: bytes, documents: Sequence[int] | np.ndarray, where: Callable[[int], str], scored: bool) -> TextBlock:
     """Refuses overlong tokens, unless the text is only `scored`, where they are unknown words.
 
     One must cover a whole stride of half the limit, so few bytes need a look.
@@ -60,13 +60,13 @@ def _block(data: bytes, documents: Sequence[int] | np.ndarray, where: Callable[[
                     f"{where(line)}: the token {token[:20].decode(errors='ignore')!r}... is longer than 64 KiB; "
                     "for text without spaces use --tokenizer chars"
                 )
-    return Block(data, np.array(documents, np.int64))
+    return TextBlock(data, np.array(documents, np.int64))
 
 
-class Batch(NamedTuple):
+class TokenisedRows(NamedTuple):
     """Tokenised rows or lines. `firsts` holds the sentence at which each starts."""
 
-    block: Block
+    block: TextBlock
     firsts: np.ndarray
     rows: Rows | None  # None for lines that are all sound, unless rows were asked for
     is_plain: bool  # whether these are lines of one document, and not a document each
@@ -74,7 +74,7 @@ class Batch(NamedTuple):
     error: InputError | None = None  # of the bad row before which the batch was cut off
 
 
-def read_batch(part: Part, tokenizer: Tokenizer, skip_bad: bool = False, as_rows: bool = False) -> Batch:
+def read_batch(part: Part, tokenizer: Tokenizer, skip_bad: bool = False, as_rows: bool = False) -> TokenisedRows:
     """With `as_rows`, each line of a plain file is a row and a document."""
     documents = None
     if isinstance(part, Lines) and not as_rows:
@@ -82,13 +82,15 @@ def read_batch(part: Part, tokenizer: Tokenizer, skip_bad: bool = False, as_rows
         if not tokenizer.split_sentences:
             with suppress(UndecodableError):
                 data = tokenizer.separate(clean_lines(part.chunk))
-                return Batch(Block(data, documents), np.arange(count_byte(data, "\n")), None, True, part.size)
+                return TokenisedRows(
+                    TextBlock(data, documents), np.arange(count_byte(data, "\n")), None, True, part.size
+                )
     (rows, data, firsts), error = part.load().tokenised(tokenizer), None
     if rows.faults and not skip_bad:
         rows, error = rows.until_fault()
         data, firsts = document_bytes(rows.texts, tokenizer)
-    block = Block(data, firsts if documents is None else documents)
-    return Batch(block, firsts, rows, documents is not None, part.size, error)
+    block = TextBlock(data, firsts if documents is None else documents)
+    return TokenisedRows(block, firsts, rows, documents is not None, part.size, error)
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class PartPiece:
     def size(self) -> int:
         return self.part.size
 
-    def read(self) -> Block:
+    def read(self) -> TextBlock:
         batch = read_batch(self.part, self.tokenizer)
         if batch.error:
             raise batch.error
@@ -133,7 +135,7 @@ class MemoryPiece:
     def size(self) -> int:
         return len(self.data)
 
-    def read(self) -> Block:
+    def read(self) -> TextBlock:
         return _block(
             self.data, [] if self.before else [0], lambda line: f"sentence {self.before + line + 1}", self.scored
         )

@@ -22,7 +22,7 @@ from dirigram.runtime.limits import available_memory
 from dirigram.shards.corpus import Chunk, Corpus, read_corpus
 from dirigram.shards.workspace import Workspace, open_workspace
 from dirigram.smoothing.kneser_ney import FALLBACK, KneserNey, closed_form_discounts
-from dirigram.text.blocks import Block
+from dirigram.text.blocks import TextBlock
 from dirigram.text.files import clean_lines, count_byte, read_chunks
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
@@ -71,10 +71,10 @@ class _Lines:
     line_counts: list[int]  # shared by all pieces
     source = size = 0
 
-    def read(self) -> Block:
+    def read(self) -> TextBlock:
         data = clean_lines(self.chunk).replace(b"\0", b" ")
         self.line_counts.append(count_byte(data, "\n"))
-        return Block(_SYMBOL.sub(b"", data) if self.skips_symbols else data, np.empty(0, np.int64))
+        return TextBlock(_SYMBOL.sub(b"", data) if self.skips_symbols else data, np.empty(0, np.int64))
 
 
 def _read(path: str, skips_symbols: bool, workspace: Workspace) -> tuple[Vocabulary, Corpus]:

@@ -20,7 +20,7 @@ _LARGEST = 1e30
 _POWERS = 10.0 ** np.arange(23)  # those that a double holds exactly
 
 
-class Fields(NamedTuple):
+class ArpaFields(NamedTuple):
     """The entries in a run of lines. The words of entry i are at places `i * order` onwards of `starts` and `ends`."""
 
     lines: np.ndarray  # counted from 0
@@ -30,17 +30,19 @@ class Fields(NamedTuple):
     ends: np.ndarray
 
 
-def split_fields(data: np.ndarray, order: int) -> tuple[Fields, int, bool]:
+def split_fields(data: np.ndarray, order: int) -> tuple[ArpaFields, int, bool]:
     """Split lines that each end in a line feed. Also says how many lines are sound, and whether that is all of them.
 
     Only spaces and tabs separate fields: `lmplz` leaves form feeds and the like inside its words.
     """
     most = int(np.count_nonzero(data == NEWLINE))
     room = min(most, len(data) // (2 * order + 2)) + 1
-    fields = Fields(np.empty(room, np.int32), *np.empty((2, room), np.float32), *np.empty((2, room * order), np.int64))
+    fields = ArpaFields(
+        np.empty(room, np.int32), *np.empty((2, room), np.float32), *np.empty((2, room * order), np.int64)
+    )
     count, sound = _split(data, find_separators(data), order, *fields)
     entries, words = (array[:count] for array in fields[:3]), (array[: count * order] for array in fields[3:])
-    return Fields(*entries, *words), sound, sound == most
+    return ArpaFields(*entries, *words), sound, sound == most
 
 
 def find_separators(data: np.ndarray) -> np.ndarray:

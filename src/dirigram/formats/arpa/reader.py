@@ -11,7 +11,7 @@ import numpy as np
 
 from dirigram.errors import InputError
 from dirigram.formats.arpa import sections as arpa_sections
-from dirigram.formats.arpa.fields import Fields, explain, look_up, quote, split_fields
+from dirigram.formats.arpa.fields import ArpaFields, explain, look_up, quote, split_fields
 from dirigram.formats.arpa.sections import Sections, name_encoding
 from dirigram.ids import BOS, EOS, NEVER, UNK
 from dirigram.runtime.progress import progress
@@ -81,7 +81,7 @@ class _Reader:
             raise self.sections.error(problem, repeated.lines[1]) from None
         return words, table
 
-    def _section(self, order: int, work: Callable[[np.ndarray, Fields], Result]) -> Iterator[tuple[int, Result]]:
+    def _section(self, order: int, work: Callable[[np.ndarray, ArpaFields], Result]) -> Iterator[tuple[int, Result]]:
         """Run `work` on each run of the section's lines. Yields the number of its first line with the result."""
         sections, declared = self.sections, self.counts[order - 1]
         heading = b"\\%d-grams:" % order
@@ -158,7 +158,7 @@ class _Reader:
     def _ngrams(self, order: int, vocabulary: Vocabulary, assembly: Assembly) -> None:
         address = vocabulary.address
 
-        def attach(data: np.ndarray, fields: Fields) -> Attached:
+        def attach(data: np.ndarray, fields: ArpaFields) -> Attached:
             ids = np.empty(len(fields.starts), np.uint32)
             look_up(address, data.ctypes.data, len(data), fields.starts, fields.ends, ids)
             if ids.max(initial=0) == MISSING:
@@ -170,7 +170,7 @@ class _Reader:
         assembly.add_order(self._section(order, attach))
 
 
-def _spellings(data: np.ndarray, fields: Fields) -> Vocabulary:
+def _spellings(data: np.ndarray, fields: ArpaFields) -> Vocabulary:
     text = data.tobytes()
     try:
         text.decode()

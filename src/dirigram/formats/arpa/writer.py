@@ -30,7 +30,7 @@ _TASKS_PER_RELEASE = 8
 _SEPARATOR = re.compile(rb"[ \t\r\n\0]")
 
 
-class Section(NamedTuple):
+class HeadedLines(NamedTuple):
     """A heading, and a line for each of some nodes of one order."""
 
     heading: bytes
@@ -44,13 +44,15 @@ def write_arpa(path: str | os.PathLike[str], vocabulary: Vocabulary, table: Trie
         counts.append(0)  # KenLM loads no file without a section of bigrams
     header = b"\\data\\\n" + b"".join(b"ngram %d=%d\n" % pair for pair in enumerate(counts, 1))
     orders = range(1, len(counts) + 1)
-    sections = [Section(b"\n\\%d-grams:\n" % order, order, range(*starts[order - 1 : order + 1])) for order in orders]
+    sections = [
+        HeadedLines(b"\n\\%d-grams:\n" % order, order, range(*starts[order - 1 : order + 1])) for order in orders
+    ]
 
     def numbers(order: int, span: slice) -> tuple[np.ndarray, np.ndarray]:
         backoff = table.backoff[span if order < len(counts) else slice(0)]
         return number_cells(table.logp[span], 0.0), number_cells(backoff, np.inf)
 
-    sections.insert(0, Section(header, 1, range(0)))
+    sections.insert(0, HeadedLines(header, 1, range(0)))
     write_sections(path, _as_spelled(vocabulary), table.trie, sections, b"\n\\end\\\n", numbers)
 
 
@@ -58,7 +60,7 @@ def write_sections(
     path: str | os.PathLike[str],
     vocabulary: Vocabulary,
     trie: Trie,
-    sections: list[Section],
+    sections: list[HeadedLines],
     ending: bytes,
     numbers: Callable[[int, slice], tuple[np.ndarray, np.ndarray]],
 ) -> None:

@@ -51,7 +51,7 @@ class Coding(NamedTuple):
     node_bits: int  # of an entry's number within its order
 
 
-class Level(NamedTuple):
+class LevelView(NamedTuple):
     coding: Coding
     contexts: int
     data: np.ndarray
@@ -68,7 +68,7 @@ class Family(NamedTuple):
     size: int
     position: int  # of their bits
     key_bits: int
-    backoff: int  # a row of `Level.backoffs`
+    backoff: int  # a row of `LevelView.backoffs`
 
 
 class Shape(NamedTuple):
@@ -105,13 +105,13 @@ def index_bits(data_bytes: int) -> int:
 
 
 @inlined
-def level_at(address: int, number: int) -> Level:
+def level_at(address: int, number: int) -> LevelView:
     """The level whose contexts have `number + 1` words."""
     at = array_at(address + 8 * (_LEVELS + number * _LEVEL_FIELDS), _LEVEL_FIELDS, np.int64)
     coding = Coding(field(address, _INTERPOLATED), at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7])
     data, index = array_at(at[12], at[9], np.uint8), array_at(at[13], at[10], np.uint8)
     backoffs = array_at(at[14], _COLUMNS * (1 + (1 << coding.only_bits) + (1 << coding.backoff_bits)), np.float64)
-    return Level(coding, at[8], data, index, at[11], backoffs, array_at(at[15], 1 << coding.entry_bits, np.float64))
+    return LevelView(coding, at[8], data, index, at[11], backoffs, array_at(at[15], 1 << coding.entry_bits, np.float64))
 
 
 @inlined
@@ -151,17 +151,17 @@ def only_children(coding: Coding, low: int, high: int, among: int) -> tuple[Any,
 
 
 @inlined
-def index_position(level: Level, context: int) -> int:
+def index_position(level: LevelView, context: int) -> int:
     return (context >> 6) * level.index_bits
 
 
 @inlined
-def block_of(level: Level, context: int) -> Any:
+def block_of(level: LevelView, context: int) -> Any:
     return read_bits(level.blocks, index_position(level, context), level.index_bits)
 
 
 @inlined
-def family_of(level: Level, block: int, context: int, choices: int) -> Family:
+def family_of(level: LevelView, block: int, context: int, choices: int) -> Family:
     """`choices` is the number of entries of the context's suffix, or the vocabulary's size.
 
     A block has the kinds, the number of its first entry, the widths of its directory, the only children, the directory
@@ -199,7 +199,7 @@ def bucket_position(family: Family, shape: Shape, key: int) -> int:
 
 
 @inlined
-def bucket_of(level: Level, family: Family, shape: Shape, key: int) -> tuple[Any, Any]:
+def bucket_of(level: LevelView, family: Family, shape: Shape, key: int) -> tuple[Any, Any]:
     """The first of the entries that may have this key, and how many they are."""
     position = bucket_position(family, shape, key)
     start = read_bits(level.data, position, shape.start_bits)
@@ -214,12 +214,12 @@ def record_position(family: Family, shape: Shape, entry: int) -> int:
 
 
 @inlined
-def low_key(level: Level, family: Family, shape: Shape, entry: int) -> Any:
+def low_key(level: LevelView, family: Family, shape: Shape, entry: int) -> Any:
     return read_bits(level.data, record_position(family, shape, entry) + shape.code_bits, shape.low_bits)
 
 
 @inlined
-def find(level: Level, family: Family, shape: Shape, start: int, count: int, key: int) -> Any:
+def find(level: LevelView, family: Family, shape: Shape, start: int, count: int, key: int) -> Any:
     """The rank in its family of the entry with this key, or ABSENT. `start` and `count` are its bucket."""
     low = key & ((1 << shape.low_bits) - 1)
     while count > 1:
@@ -229,12 +229,12 @@ def find(level: Level, family: Family, shape: Shape, start: int, count: int, key
 
 
 @inlined
-def _coded(level: Level, family: Family, shape: Shape, entry: int) -> Any:
+def _coded(level: LevelView, family: Family, shape: Shape, entry: int) -> Any:
     return level.values[np.uint64(read_bits(level.data, record_position(family, shape, entry), shape.code_bits))]
 
 
 @inlined
-def total_weight(level: Level, family: Family, shape: Shape) -> float:
+def total_weight(level: LevelView, family: Family, shape: Shape) -> float:
     if not level.coding.interpolated:
         return 1.0
     if family.size > FEW:
@@ -246,7 +246,7 @@ def total_weight(level: Level, family: Family, shape: Shape) -> float:
 
 
 @inlined
-def value_of(level: Level, family: Family, shape: Shape, entry: int, total: float, shorter: float) -> float:
+def value_of(level: LevelView, family: Family, shape: Shape, entry: int, total: float, shorter: float) -> float:
     """An entry's value, from that of its suffix. A value is a probability if interpolated, or else its log10."""
     coded, row = _coded(level, family, shape, entry), np.uint64(_COLUMNS * family.backoff)
     if not level.coding.interpolated:
@@ -255,7 +255,7 @@ def value_of(level: Level, family: Family, shape: Shape, entry: int, total: floa
 
 
 @inlined
-def log_backoff(level: Level, family: Family) -> float:
+def log_backoff(level: LevelView, family: Family) -> float:
     return level.backoffs[np.uint64(_COLUMNS * family.backoff + _LOG)]
 
 

@@ -6,7 +6,7 @@ from dirigram.runtime.jit import inlined, kernel
 from dirigram.tables.compact.layout import (
     VOCABULARY_SIZE,
     Family,
-    Level,
+    LevelView,
     as_logp,
     as_value,
     block_of,
@@ -25,7 +25,7 @@ from dirigram.tables.table import field
 
 
 @inlined
-def _read_keys(level: Level, family: Family, choices: int, keys: np.ndarray) -> None:
+def _read_keys(level: LevelView, family: Family, choices: int, keys: np.ndarray) -> None:
     shape = shape_of(level.coding, family.size, family.key_bits)
     for entry in range(family.size):
         keys[entry] = 0

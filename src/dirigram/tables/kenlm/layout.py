@@ -24,7 +24,7 @@ _SETTINGS = struct.Struct("<B3xfIB3xI")  # order, multiplier, type, has strings,
 _MOST_WORDS = (1 << 31) - 3  # a state holds a word in 31 bits
 
 
-class Level(NamedTuple):
+class Region(NamedTuple):
     """The records of one order. A trie's unigrams, and all that a probing file holds, use only the first three."""
 
     offset: int
@@ -64,19 +64,19 @@ class Layout:
         return max(entries + 1, int(np.float32(self.multiplier) * np.float32(entries)))
 
     @property
-    def lookup(self) -> Level:
+    def lookup(self) -> Region:
         """The hashes of the words. Eight bytes stand before them, and in a trie eight after."""
         offset = 120 + 8 * len(self.counts)
         if self.is_trie:
-            return Level(offset, self.counts[0] - 1, 8)
-        return Level(offset, self.buckets(self.counts[0]), WORD_BUCKET.itemsize)
+            return Region(offset, self.counts[0] - 1, 8)
+        return Region(offset, self.buckets(self.counts[0]), WORD_BUCKET.itemsize)
 
     @property
     def after_lookup(self) -> int:
         return self.lookup.offset + (self.lookup.size + self.is_trie) * self.lookup.width
 
     @property
-    def levels(self) -> list[Level]:
+    def levels(self) -> list[Region]:
         return self._placed[0]
 
     @property
@@ -85,20 +85,20 @@ class Layout:
         return self._placed[1]
 
     @cached_property
-    def _placed(self) -> tuple[list[Level], int]:
+    def _placed(self) -> tuple[list[Region], int]:
         return self._trie_levels() if self.is_trie else self._probing_levels()
 
-    def _probing_levels(self) -> tuple[list[Level], int]:
+    def _probing_levels(self) -> tuple[list[Region], int]:
         values, offset, levels = 12 if self.kind == REST_PROBING else 8, self.after_lookup, []
         for order, count in enumerate(self.counts, 1):
             if order == 1:
-                levels.append(Level(offset, count + 1, values))
+                levels.append(Region(offset, count + 1, values))
             else:
-                levels.append(Level(offset, self.buckets(count), 8 + (values if order < len(self.counts) else 4)))
+                levels.append(Region(offset, self.buckets(count), 8 + (values if order < len(self.counts) else 4)))
             offset += levels[-1].size * levels[-1].width
         return levels, offset
 
-    def _trie_levels(self) -> tuple[list[Level], int]:
+    def _trie_levels(self) -> tuple[list[Region], int]:
         offset, top, centres = self.after_lookup, len(self.counts), [0] * len(self.counts)
         if self.is_quantised:
             offset += 8
@@ -106,7 +106,7 @@ class Layout:
                 centres[order - 1] = offset
                 offset += (4 << self.logp_bits) + (order < top) * (4 << self.backoff_bits)
         logp_bits, backoff_bits = (self.logp_bits, self.backoff_bits) if self.is_quantised else (31, 32)
-        levels = [Level(offset, self.counts[0], TRIE_UNIGRAM.itemsize)]
+        levels = [Region(offset, self.counts[0], TRIE_UNIGRAM.itemsize)]
         offset += (self.counts[0] + 2) * TRIE_UNIGRAM.itemsize
         for order, count in enumerate(self.counts[1:], 2):
             width, pointer_bits, marks, mark_count, block = self.word_bits + logp_bits, 0, 0, 0, 0
@@ -118,7 +118,7 @@ class Layout:
                     block, marks, mark_count = offset, -(-offset // 8) * 8 + 8, (longer >> pointer_bits) + 1
                     offset += 8 * mark_count + 15
                 width += backoff_bits + pointer_bits
-            levels.append(Level(offset, count, width, pointer_bits, marks, mark_count, centres[order - 1], block))
+            levels.append(Region(offset, count, width, pointer_bits, marks, mark_count, centres[order - 1], block))
             offset += -(-(count + 1) * width // 8) + 8
         return levels, offset
 

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 
 from dirigram.runtime.jit import inlined, kernel, prefetch, select
-from dirigram.tables.kenlm.layout import Level
+from dirigram.tables.kenlm.layout import Region
 from dirigram.tables.kenlm.record import SIGN, File, eight, four, level_of, view
 
 
 @inlined
-def _bits(file: File, level: Level, record: int, skipped: int, count: int) -> Any:
+def _bits(file: File, level: Region, record: int, skipped: int, count: int) -> Any:
     """A field of up to 57 bits."""
     place = record * level.width + skipped
     return eight(file.data, level.offset + (place >> 3)) >> (place & 7) & ((1 << count) - 1)
 
 
 @inlined
-def word_at(file: File, level: Level, record: int) -> int:
+def word_at(file: File, level: Region, record: int) -> int:
     return _bits(file, level, record, 0, file.word_bits)
 
 
 @inlined
-def values(file: File, level: Level, order: int, record: int) -> tuple[int, int]:
+def values(file: File, level: Region, order: int, record: int) -> tuple[int, int]:
     """The bits of a record's probability and of its back-off."""
     has_backoff, skipped = order < file.order, file.word_bits
     if not file.logp_bits:
@@ -43,7 +43,7 @@ def values(file: File, level: Level, order: int, record: int) -> tuple[int, int]
 
 
 @inlined
-def _top_bits(file: File, level: Level, record: int) -> int:
+def _top_bits(file: File, level: Region, record: int) -> int:
     """The last mark that is at most the record."""
     mark, size = 0, level.mark_count
     while size > 1:
@@ -61,7 +61,7 @@ def _within(file: File, order: int, first: int, stop: int) -> tuple[int, int]:
 
 
 @inlined
-def children(file: File, level: Level, order: int, record: int) -> tuple[int, int]:
+def children(file: File, level: Region, order: int, record: int) -> tuple[int, int]:
     """The first child of a record below the top order, and how many it has."""
     bits = level.pointer_bits
     top = next_top = _top_bits(file, level, record)
@@ -95,7 +95,7 @@ def _narrowed(first: int, size: int, low: int, high: int, word: int, pivot: int,
 
 
 @inlined
-def find(file: File, level: Level, first: int, size: int, word: int) -> int:
+def find(file: File, level: Region, first: int, size: int, word: int) -> int:
     """The record of a word in a family, or -1."""
     low, high = np.int64(0), file.words
     while size > 0:

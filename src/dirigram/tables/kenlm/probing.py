@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dirigram.runtime.jit import inlined, kernel, prefetch
-from dirigram.tables.kenlm.layout import Level
+from dirigram.tables.kenlm.layout import Region
 from dirigram.tables.kenlm.record import DAMAGED, SIGN, File, eight, four, level_of, view
 
 _KEY_FACTOR, _WORD_FACTOR = np.uint64(8978948897894561157), np.uint64(17894857484156487943)
@@ -19,13 +19,13 @@ def longer_key(key: int, word: int) -> Any:
 
 
 @inlined
-def home(level: Level, key: int) -> Any:
+def home(level: Region, key: int) -> Any:
     """The offset of the bucket at which the search for a key starts."""
     return level.offset + np.int64(np.uint64(key) % np.uint64(level.size)) * level.width
 
 
 @inlined
-def probe(data: np.ndarray, level: Level, key: int, bucket: int) -> int:
+def probe(data: np.ndarray, level: Region, key: int, bucket: int) -> int:
     """The offset of the key's bucket, or 0."""
     for _ in range(_LONGEST_RUN):
         stored = eight(data, bucket)

@@ -11,7 +11,7 @@ import numpy as np
 from dirigram.ids import BOS, EOS, UNK
 from dirigram.runtime.intrinsics import load_eight
 from dirigram.runtime.jit import array_at, inlined, select
-from dirigram.tables.kenlm.layout import Layout, Level
+from dirigram.tables.kenlm.layout import Layout, Region
 from dirigram.tables.table import ORDER
 
 DAMAGED = "the KenLM file is damaged"
@@ -19,7 +19,7 @@ SIGN = 1 << 31
 NOT_EXTENDED = SIGN  # the bits of a back-off of -0.0, which says that no longer n-gram starts with this one
 
 _NO_WORD = 1 << 32
-_FILE_FIELDS, _LEVEL_FIELDS = 12, len(Level._fields)
+_FILE_FIELDS, _LEVEL_FIELDS = 12, len(Region._fields)
 
 
 class File(NamedTuple):
@@ -34,7 +34,7 @@ class File(NamedTuple):
     word_bits: int
     logp_bits: int  # 0 unless it is quantised
     backoff_bits: int
-    levels: int  # the address of each order's `Level`, with that of the words' lookup first
+    levels: int  # the address of each order's `Region`, with that of the words' lookup first
 
 
 def describe(layout: Layout, data: np.ndarray, words: int, bos: int, eos: int) -> list[int]:
@@ -54,10 +54,10 @@ def view(address: int) -> File:
 
 
 @inlined
-def level_of(file: File, order: int) -> Level:
+def level_of(file: File, order: int) -> Region:
     """Order 0 is the lookup of the words."""
     at = array_at(file.levels + 8 * _LEVEL_FIELDS * order, _LEVEL_FIELDS, np.int64)
-    return Level(at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7])
+    return Region(at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7])
 
 
 @inlined

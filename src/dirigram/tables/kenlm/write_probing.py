@@ -8,7 +8,7 @@ from dirigram.ids import BOS, EOS, UNK
 from dirigram.runtime.intrinsics import store_eight
 from dirigram.runtime.jit import kernel, prefetch
 from dirigram.runtime.threads import parallel_each
-from dirigram.tables.kenlm.layout import Layout, Level
+from dirigram.tables.kenlm.layout import Layout, Region
 from dirigram.tables.kenlm.probing import home, longer_key
 from dirigram.tables.kenlm.record import eight
 from dirigram.tables.kenlm.values import backoff_bits, logp_bits
@@ -64,7 +64,7 @@ def write_probing(
     return our_ids
 
 
-def _empty_buckets(level: Level) -> np.ndarray:
+def _empty_buckets(level: Region) -> np.ndarray:
     """With room after them for a wide store."""
     return np.zeros(level.size * level.width + 8, np.uint8)
 
@@ -80,7 +80,7 @@ def _longer_keys(keys: np.ndarray, suffixes: np.ndarray, words: np.ndarray) -> n
 
 
 @kernel
-def _insert(buckets: np.ndarray, level: Level, keys: np.ndarray, values: np.ndarray) -> None:
+def _insert(buckets: np.ndarray, level: Region, keys: np.ndarray, values: np.ndarray) -> None:
     """Put each key and its value in the first empty bucket from its home on."""
     homes = np.empty(len(keys), np.int64)
     for i in range(len(keys)):
