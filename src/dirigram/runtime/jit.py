@@ -55,28 +55,30 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
+def view_at(dtype: Any, axes: int) -> tuple[Any, Any]:
+    """The signature and the code of an intrinsic that makes a contiguous array of an address, a shape and a dtype."""
+    array_type = types.Array(dtype.dtype, axes, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, *shape, _ = arguments
+        array = context.make_array(array_type)(context, builder)
+        strides = [context.get_constant(types.intp, dtype.dtype.bitwidth // 8)]
+        for size in shape[:0:-1]:
+            strides.insert(0, builder.mul(size, strides[0]))
+        data = builder.inttoptr(address, array.data.type)
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+        return array._getvalue()
+
+    return array_type(*[types.intp] * (1 + axes), dtype), generate
+
+
 @intrinsic
 def array_at(typing_context: Any, address: Any, size: Any, dtype: Any) -> Any:
     """A view of `size` items at a raw address. The caller keeps that memory alive.
 
     Passing one address costs a kernel call far less than passing several arrays.
     """
-    array_type = types.Array(dtype.dtype, 1, "C")
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(array_type)(context, builder)
-        item_size = context.get_constant(types.intp, dtype.dtype.bitwidth // 8)
-        context.populate_array(
-            array,
-            data=builder.inttoptr(arguments[0], array.data.type),
-            shape=[arguments[1]],
-            strides=[item_size],
-            itemsize=item_size,
-            meminfo=None,
-        )
-        return array._getvalue()
-
-    return array_type(types.intp, types.intp, dtype), generate
+    return view_at(dtype, 1)
 
 
 @intrinsic

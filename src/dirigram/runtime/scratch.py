@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from dirigram.runtime.jit import intrinsic
+from dirigram.runtime.jit import intrinsic, view_at
 
 STACK_BYTES = 4160  # not a power of two, or all such arrays would compete for the same cache sets
 
@@ -25,19 +25,4 @@ def stack_memory(typing_context: Any) -> Any:
 @intrinsic
 def matrix_at(typing_context: Any, address: Any, rows: Any, columns: Any, dtype: Any) -> Any:
     """As `array_at`, with two dimensions."""
-    array_type = types.Array(dtype.dtype, 2, "C")
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(array_type)(context, builder)
-        item_size = context.get_constant(types.intp, dtype.dtype.bitwidth // 8)
-        context.populate_array(
-            array,
-            data=builder.inttoptr(arguments[0], array.data.type),
-            shape=list(arguments[1:3]),
-            strides=[builder.mul(arguments[2], item_size), item_size],
-            itemsize=item_size,
-            meminfo=None,
-        )
-        return array._getvalue()
-
-    return array_type(types.intp, types.intp, types.intp, dtype), generate
+    return view_at(dtype, 2)
