@@ -95,6 +95,14 @@ def test_pruning_fills_a_file_size(order, kilobytes, lines, tmp_path):
         assert small.prob("<unk>", bos=False) > lm.prob("<unk>", bos=False)
 
 
+def test_a_size_in_bytes_gives_the_model_of_as_many_ngrams(lines):
+    lm = dg.train(lines, 4, vocabulary=300)
+    small = lm.pruned(size="10kB")
+    counted = lm.pruned(size=sum(small.info()["ngrams"]))
+    assert small.info()["ngrams"] == counted.info()["ngrams"] != lm.info()["ngrams"]
+    np.testing.assert_array_equal(small.score_batch(lines), counted.score_batch(lines))
+
+
 @pytest.mark.parametrize("options", [{"classes": True}, {"open_vocabulary": True}])
 def test_other_kinds_of_model_fit_a_size(options, lines, tmp_path):
     lm = dg.train(lines, 3, **options)

@@ -3,7 +3,6 @@
 import re
 import tempfile
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from dirigram.lm.compacting import compact_parts
 from dirigram.lm.parts import Parts
 from dirigram.runtime.temporary import temporary_path
 from dirigram.shards.budget import parse_size
-from dirigram.tables.prune import prune
+from dirigram.tables.prune import pruner
 from dirigram.tables.restricting import restrict
 
 _LEAST_NGRAM_BYTES = 0.5  # a model with more n-grams than this allows is not tried whole
@@ -47,10 +46,7 @@ def fitted(parts: Parts, limit: int) -> Parts:
     table = parts.backoff.table
     if _LEAST_NGRAM_BYTES * sum(table.sizes) <= limit and compact_size(parts) <= limit:
         return parts
-    # Pruning in two steps loses next to nothing, and makes each trial cheap.
-    most = len(parts.words) + int(2 * limit / _NGRAM_BYTES)
-    model = _pruned_to(parts, most) if most < sum(table.sizes) else parts
-
+    most = min(len(parts.words) + int(2 * limit / _NGRAM_BYTES), sum(table.sizes))  # n-grams that might fit
     likeliest = np.argsort(-table.distribution(table.empty_state)[UNK + 1 :], kind="stable") + UNK + 1
     costs = np.diff(parts.words.offsets)[likeliest] * (_SPELLED_BYTES if parts.speller else 1) + _WORD_BYTES
     words = max(int(np.searchsorted(np.cumsum(costs), _WORDS_SHARE * limit)), 1)
@@ -58,12 +54,16 @@ def fitted(parts: Parts, limit: int) -> Parts:
     def most_words(source: Parts, least: int, most: int) -> Parts | None:
         return _largest(lambda count: _with_only(source, likeliest[:count]), least, most, limit)
 
-    if words < len(likeliest) and (best := most_words(model, words, len(likeliest))):  # they leave room for more
+    model = fewer = parts
+    if words < len(likeliest):
+        # Pruning in two steps loses next to nothing, and makes each trial of a vocabulary cheap.
+        model = _pruner(parts)(most) if most < sum(table.sizes) else parts
+        if best := most_words(model, words, len(likeliest)):  # they leave room for more
+            return best
+        fewer = _with_only(model, likeliest[:words])
+    if best := _largest(_pruner(fewer), len(fewer.words), min(most, sum(fewer.backoff.table.sizes)), limit):
         return best
-    fewer = _with_only(model, likeliest[:words])
-    if best := _largest(partial(_pruned_to, fewer), len(fewer.words), sum(fewer.backoff.table.sizes), limit):
-        return best
-    unigrams = _pruned_to(model, len(parts.words))
+    unigrams = _pruner(model)(len(parts.words))
     if best := most_words(unigrams, 1, words):
         return best
     least = compact_size(_with_only(unigrams, likeliest[:1]))
@@ -71,10 +71,10 @@ def fitted(parts: Parts, limit: int) -> Parts:
     raise InputError(f"the size cannot be {limit:,} bytes: with one word, this model takes {least:,}{hint}")
 
 
-def _pruned_to(parts: Parts, size: int) -> Parts:
-    table = parts.backoff.table
-    smaller = prune(table.listed("pruning"), 0.0, size, table.order)
-    return Parts(Backoff(parts.words, parts.tokenizer, smaller), speller=parts.speller)
+def _pruner(parts: Parts) -> Callable[[int], Parts]:
+    """From a number of n-grams to the model that keeps so many."""
+    table = pruner(parts.backoff.table.listed("pruning"))
+    return lambda size: Parts(Backoff(parts.words, parts.tokenizer, table(size)), speller=parts.speller)
 
 
 def _with_only(parts: Parts, kept: np.ndarray) -> Parts:

@@ -1,7 +1,9 @@
 """Which n-grams a table can spare: Stolcke 1998, "Entropy-based pruning of backoff language models"."""
 
 import math
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -29,21 +31,42 @@ _NOISE = 1e-7
 def prune(table: TrieTable, threshold: float, size: int, order: int) -> TrieTable:
     """Keep at most `size` n-grams of at most `order` words, those whose loss would raise perplexity by `threshold`."""
     trie = table.trie
-    links = suffix_links(trie)
     if threshold == 0 and size >= len(trie.word) and trie.starts[order] == len(trie.word):
-        return normalised(trie.lowered(order), copied(table.logp), links)
-    table, own = with_own_probabilities(table, links)
-    context, joint = marginals(table, links, own)
-    del own
-    worth = _worth(table, links, Marginals(context, joint), order)
-    del links
-    keep = _choose(worth, math.log1p(threshold), size)
-    del worth
-    smaller = subtrie(trie, keep, order)
-    contexts, nodes = smaller.starts[-2:]
-    target = Marginals(kept(context, keep[: trie.starts[order - 1]], contexts), kept(joint, keep, nodes))
-    del context, joint
-    return refitted(smaller, kept(table.logp, keep, nodes), target)
+        return normalised(trie.lowered(order), copied(table.logp), suffix_links(trie))
+    return refitted(*_Weighed.of(table, order).best(threshold, size))
+
+
+def pruner(table: TrieTable) -> Callable[[int], TrieTable]:
+    """`prune` to any number of sizes. The n-grams are weighed only once, which is most of the work."""
+    weighed = cache(partial(_Weighed.of, table, table.order))
+    return lambda size: (
+        refitted(*weighed().best(0.0, size)) if size < len(table.logp) else prune(table, 0.0, size, table.order)
+    )
+
+
+class _Weighed(NamedTuple):
+    """A table with what each n-gram of up to `order` words is worth."""
+
+    table: TrieTable
+    order: int
+    marginal: Marginals
+    worth: np.ndarray
+
+    @classmethod
+    def of(cls, table: TrieTable, order: int) -> Self:
+        links = suffix_links(table.trie)
+        table, own = with_own_probabilities(table, links)
+        marginal = marginals(table, links, own)
+        del own
+        return cls(table, order, marginal, _worth(table, links, marginal, order))
+
+    def best(self, threshold: float, size: int) -> tuple[Trie, np.ndarray, Marginals]:
+        """The n-grams that stay, with their probabilities and marginals."""
+        trie, keep = self.table.trie, _choose(self.worth, math.log1p(threshold), size)
+        smaller = subtrie(trie, keep, self.order)
+        contexts, nodes = smaller.starts[-2:]
+        context = kept(self.marginal.context, keep[: trie.starts[self.order - 1]], contexts)
+        return smaller, kept(self.table.logp, keep, nodes), Marginals(context, kept(self.marginal.joint, keep, nodes))
 
 
 def _worth(table: TrieTable, links: np.ndarray, marginal: Marginals, top: int) -> np.ndarray:
