@@ -1,28 +1,25 @@
-"""Densities, draws and fits beside SciPy, NumPy and the `dirichlet` package. An argument sets the rows."""
+"""Densities, draws and fits beside SciPy, NumPy and the `dirichlet` package."""
 
-import sys
-import timeit
 from functools import partial
 
 import dirichlet
 import numpy as np
-from harness import best_time, compare, header, row
+from harness import THREADS, compare, header, parse_options, row, warm_race
 from scipy import stats
 
 import dirigram as dg
 
-ROWS = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
 ALPHA = np.linspace(0.5, 5, 10)
 P = ALPHA / ALPHA.sum()
-COLUMNS = "Peer", "dirigram", "Ratio", "Target"
+COLUMNS = "Peer (threads)", "dirigram (threads)", "Ratio (range)", "Target"
 random = np.random.default_rng(0)
 
 
-def per_call(function):
-    return min(timeit.repeat(function, number=200, repeat=7)) / 200
+def contest(name, theirs, ours, target=None, *, threads, repeats):
+    compare(name, *warm_race((theirs, 1), (ours, threads), repeats=repeats), target)
 
 
-def densities(rows, clock, alpha=ALPHA, n=100, target=2, note=""):
+def densities(rows, contest, alpha=ALPHA, n=100, target=2, note=""):
     """Both sides build the distribution once. SciPy's Dirichlet wants the outcomes on the first axis."""
     x = random.dirichlet(alpha, rows)
     counts = random.multinomial(n, x)
@@ -38,10 +35,10 @@ def densities(rows, clock, alpha=ALPHA, n=100, target=2, note=""):
         ),
     ]:
         np.testing.assert_allclose(ours(our_data), theirs(their_data), atol=1e-6)
-        compare(name + note, clock(partial(theirs, their_data)), clock(partial(ours, our_data)), target)
+        contest(name + note, partial(theirs, their_data), partial(ours, our_data), target)
 
 
-def further_densities(rows):
+def further_densities(rows, contest):
     """Parameters that differ from row to row, and two outcomes."""
     alpha = random.uniform(0.5, 5, (rows, 10))
     p = random.dirichlet(ALPHA, rows)
@@ -61,10 +58,10 @@ def further_densities(rows):
         method = "logpdf" if data is x else "logpmf"
         calls = [partial(getattr(kind(*parameters), method), data) for kind in (theirs, ours)]
         np.testing.assert_allclose(calls[1](), calls[0](), atol=1e-6)
-        compare(name, *map(best_time, calls))
+        contest(name, *calls)
 
 
-def draws(size, clock):
+def draws(size, contest):
     n = 100
     for name, theirs, ours in [
         ("Dirichlet", partial(random.dirichlet, ALPHA, size), dg.Dirichlet(ALPHA)),
@@ -79,21 +76,23 @@ def draws(size, clock):
         ("beta", partial(random.beta, 2, 3, size), dg.Beta(2, 3)),
         ("binomial", partial(random.binomial, n, 0.3, size), dg.Binomial(n, 0.3)),
     ]:
-        compare(name, clock(theirs), clock(partial(ours.rvs, size, random)), 1 if size else None)
+        contest(name, theirs, partial(ours.rvs, size, random), 1 if size else None)
 
 
 def main():
-    header(f"Log density of {ROWS:,} ten-outcome rows, against SciPy", *COLUMNS)
-    densities(ROWS, best_time)
-    densities(ROWS, best_time, 1e5 * ALPHA, 10**6, None, ", Σα and n of 1e6 or more")
-    further_densities(ROWS)
+    options = parse_options(__doc__, repeats=5, rows={"type": int, "default": 1_000_000})
+    batch, single = (partial(contest, threads=threads, repeats=options.repeats) for threads in (THREADS, 1))
+    header(f"Log density of {options.rows:,} ten-outcome rows, against SciPy", *COLUMNS)
+    densities(options.rows, batch)
+    densities(options.rows, batch, 1e5 * ALPHA, 10**6, None, ", Σα and n of 1e6 or more")
+    further_densities(options.rows, batch)
     header("Log density of one point, against SciPy", *COLUMNS)
-    densities(None, per_call)
+    densities(None, single)
 
-    header(f"{ROWS:,} draws, against NumPy", *COLUMNS)
-    draws(ROWS, best_time)
+    header(f"{options.rows:,} draws, against NumPy", *COLUMNS)
+    draws(options.rows, batch)
     header("One draw, against NumPy", *COLUMNS)
-    draws(None, per_call)
+    draws(None, single)
     header("One draw, against SciPy", *COLUMNS)
     for name, *pair in [
         ("Dirichlet", stats.dirichlet(ALPHA), dg.Dirichlet(ALPHA)),
@@ -101,16 +100,19 @@ def main():
         ("beta", stats.beta(2, 3), dg.Beta(2, 3)),
         ("binomial", stats.binom(100, 0.3), dg.Binomial(100, 0.3)),
     ]:
-        compare(name, *(per_call(partial(distribution.rvs, random_state=random)) for distribution in pair), 1)
+        single(name, *(partial(distribution.rvs, random_state=random) for distribution in pair), 1)
 
     header("Fit to proportions, against dirichlet.mle", *COLUMNS)
-    for rows in 100, ROWS // 100:
+    for rows in 100, options.rows // 100:
         x = random.dirichlet(ALPHA, rows)
         np.testing.assert_allclose(dg.Dirichlet.fit(x).alpha, dirichlet.mle(x), rtol=1e-2)
-        compare(f"{rows:,} rows", best_time(partial(dirichlet.mle, x)), best_time(partial(dg.Dirichlet.fit, x)), 1)
-    header("Fit to counts, which no peer has", "Seconds")
-    counts = dg.DirichletMultinomial(ALPHA, 100).rvs(ROWS, random)
-    row(f"{ROWS:,} rows", best_time(partial(dg.DirichletMultinomial.fit, counts)))
+        batch(f"{rows:,} rows", partial(dirichlet.mle, x), partial(dg.Dirichlet.fit, x), 1)
+    header("Fit to counts, which no peer has", "dirigram (threads)")
+    counts = dg.DirichletMultinomial(ALPHA, 100).rvs(options.rows, random)
+    row(
+        f"{options.rows:,} rows",
+        *warm_race((partial(dg.DirichletMultinomial.fit, counts), THREADS), repeats=options.repeats),
+    )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import gzip
 import lzma
 import os
 import re
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -23,6 +25,7 @@ PEERS = ROOT / ".peers"
 DIRIGRAM = str(Path(sys.executable).with_name("dirigram"))
 THREADS = thread_count()  # of dirigram's batch calls and commands
 PIPELINE = "several"  # lmplz runs its stages on threads of their own, whatever the number of cores
+SHORT = 0.02  # seconds, for which `warm_race` repeats a quicker call
 
 _scratch = tempfile.TemporaryDirectory(prefix="dirigram-benchmark-")
 SCRATCH = Path(_scratch.name)  # removed at exit
@@ -45,14 +48,20 @@ class Timing(NamedTuple):
         return f"{duration(median(self.seconds))} ({self.threads})"
 
 
-def parse_options(description, sections=(), corpus=None, repeats=3):
-    """What every script lets one choose: some of its sections, its corpus, and the number of rounds."""
+def parse_options(description, sections=(), corpus=None, repeats=3, **more):
+    """What every script lets one choose: some of its sections, its corpus, and the number of rounds.
+
+    `more` gives further options, each with the settings of `add_argument`.
+    """
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     if sections:
         parser.add_argument("--only", dest="sections", nargs="+", choices=sections, default=sections)
     if corpus:
         parser.add_argument("--corpus", default=corpus)
-    parser.add_argument("--repeats", type=int, default=repeats, help="timed runs of each side")
+    if repeats:
+        parser.add_argument("--repeats", type=int, default=repeats, help="timed runs of each side")
+    for name, settings in more.items():
+        parser.add_argument(f"--{name}", **settings)
     return parser.parse_args()
 
 
@@ -71,6 +80,13 @@ def text_lines(name, part):
         return list(filter(str.strip, corpus(f"{name}/{part}.txt").read_text(encoding="utf-8").split("\n")))
     treebank = corpus(f"{name}/{part.replace('valid', 'dev')}.conllu").read_text(encoding="utf-8")
     return [" ".join(re.findall(r"(?m)^\d+\t([^\t]+)", block)) for block in treebank.strip().split("\n\n")]
+
+
+def written(name, lines):
+    """A scratch file of these lines, compressed if its name says so."""
+    data = ("\n".join(lines) + "\n").encode()
+    (SCRATCH / name).write_bytes(gzip.compress(data, 1) if name.endswith(".gz") else data)
+    return SCRATCH / name
 
 
 def peer(name):
@@ -134,9 +150,15 @@ def total(first, second):
     return Timing(seconds, f"{first.threads}, then {second.threads}")
 
 
-def best_time(function, repeats=3):
-    """The shortest of several calls, in seconds. The first call of ours may load kernels, as a peer loads its code."""
-    return min(clock(function) for _ in range(repeats))
+def warm_race(*sides, repeats, per=1):
+    """A `race` after a call of each side that may compile or build an index. Very short calls are timed in loops."""
+    longest = max(clock(function) for function, _ in sides)
+    if longest < SHORT and (times := int(SHORT / max(clock(function) for function, _ in sides))) > 1:
+        sides = [
+            (partial(timeit.timeit, function, "gc.enable()", number=times), threads) for function, threads in sides
+        ]
+        per *= times
+    return race(*sides, repeats=repeats, per=per)
 
 
 def header(*columns):
@@ -150,6 +172,7 @@ def row(*cells):
 
 
 def duration(seconds):
+    seconds = float(f"{seconds:.3g}")  # first, since rounding may reach the next unit
     unit, scale = next((pair for pair in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)) if seconds >= pair[1]), ("ns", 1e-9))
     return f"{seconds / scale:.3g} {unit}"
 
@@ -162,14 +185,15 @@ def ratio(theirs, ours):
     return f"{middle}x ({low} to {high})" if len(ratios) > 1 else f"{middle}x"
 
 
+def beside(ours, theirs=None):
+    """One cell: our time, and its ratio to the peer's if there is one."""
+    return f"{ours}, {ratio(theirs, ours)}" if theirs else ours
+
+
 def comparison_header(theirs, ours="dirigram"):
     header("Job", f"{theirs} (threads)", f"{ours} (threads)", "Ratio (range)", "Target")
 
 
 def compare(job, theirs, ours, target=None):
-    """One row under `comparison_header`, from two `Timing`s of one `race` or from two times in seconds."""
-    if isinstance(ours, Timing):
-        cells = theirs, ours, ratio(theirs, ours)
-    else:
-        cells = duration(theirs), duration(ours), f"{theirs / ours:.2f}x"
-    row(job, *cells, f"{target}x" if target else "")
+    """One row under `comparison_header`, from two `Timing`s of one `race`."""
+    row(job, theirs, ours, ratio(theirs, ours), f"{target}x" if target else "")

@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 
 import numpy as np
-from harness import ROOT, header, row
+from harness import ROOT, header, parse_options, row
 
 import dirigram as dg
 
@@ -39,4 +39,6 @@ def main(*smoothings):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:] or ["dirichlet", "learned"])
+    main(
+        *parse_options(__doc__, repeats=None, smoothings={"nargs": "+", "default": ["dirichlet", "learned"]}).smoothings
+    )

@@ -1,15 +1,20 @@
 """Bits per character of open-vocabulary models, beside a character 10-gram from lmplz.
 
-Usage: python benchmarks/open_vocabulary.py [--split valid] [CORPUS...]
+Ours are trained in a running Python, and lmplz as a whole process.
 """
 
-import argparse
 import math
-import time
+from functools import partial
 
-from harness import SCRATCH, corpus, duration, header, lmplz, row
+from harness import PIPELINE, SCRATCH, THREADS, beside, corpus, header, lmplz, parse_options, row, warm_race
 
 import dirigram as dg
+
+MODELS = {
+    "open vocabulary, kneser-ney": {"smoothing": "kneser-ney"},
+    "open vocabulary": {},
+    "open vocabulary with classes": {"classes": True},
+}
 
 
 def as_characters(path):
@@ -21,27 +26,20 @@ def as_characters(path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", nargs="*", default=["europarl_fi"])
-    parser.add_argument("--split", default="test", choices=["valid", "test"])
-    options = parser.parse_args()
-    for name in options.corpora:
-        train, test = corpus(f"{name}/train.txt"), corpus(f"{name}/{options.split}.txt")
-        header(name, "Bits per character", "Training")
-        arpa = SCRATCH / "characters.arpa"
-        seconds = lmplz(as_characters(train), arpa, "--discount_fallback", order=10).seconds
-        perplexity = dg.load(arpa).evaluate(as_characters(test)).perplexity  # KenLM's `query` stops at order 6
-        row("lmplz, character 10-gram", math.log2(perplexity), duration(seconds))
-        for label, settings in [
-            ("open vocabulary, kneser-ney", {"smoothing": "kneser-ney"}),
-            ("open vocabulary", {}),
-            ("open vocabulary with classes", {"classes": True}),
-        ]:
-            start = time.perf_counter()
-            lm = dg.train(train, open_vocabulary=True, **settings)
-            seconds = time.perf_counter() - start
-            row(label, lm.evaluate(test).bits_per_character, duration(seconds))
-        row("the same, adapting to the text", lm.evaluate(test, adapt=True).bits_per_character, "")
+    options = parse_options(__doc__, corpus="europarl_fi", split={"default": "test", "choices": ["valid", "test"]})
+    train, test = corpus(f"{options.corpus}/train.txt"), corpus(f"{options.corpus}/{options.split}.txt")
+    arpa, jobs = (
+        SCRATCH / "characters.arpa",
+        [partial(dg.train, train, open_vocabulary=True, **each) for each in MODELS.values()],
+    )
+    estimating = partial(lmplz, as_characters(train), arpa, "--discount_fallback", order=10)
+    theirs, *ours = warm_race((estimating, PIPELINE), *((job, THREADS) for job in jobs), repeats=options.repeats)
+    header(options.corpus, "Bits per character", "Training (threads), ratio (range)")
+    perplexity = dg.load(arpa).evaluate(as_characters(test)).perplexity  # KenLM's `query` stops at order 6
+    row("lmplz, character 10-gram", math.log2(perplexity), theirs)
+    for label, job, timing in zip(MODELS, jobs, ours, strict=True):
+        row(label, (lm := job()).evaluate(test).bits_per_character, beside(timing, theirs))
+    row("the same, adapting to the text", lm.evaluate(test, adapt=True).bits_per_character, "")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ are left out. `--corpus` is the background's text.
 from functools import partial
 
 import numpy as np
-from harness import best_time, corpus, duration, header, parse_options, row, text_lines
+from harness import THREADS, corpus, header, parse_options, race, row, text_lines
 
 import dirigram as dg
 from dirigram.backoff.mixing import source_in, tune_weights
@@ -38,8 +38,8 @@ def main():
             baseline = interpolated_perplexity([background, own], valid, test)
             with_prior = partial(dg.train, text, prior=background, **smoothing)
             tuned, alone = (with_prior(validation=each).evaluate(test).perplexity_known for each in (valid, None))
-            seconds = best_time(partial(with_prior, validation=valid), options.repeats)
-            row(domain, label, baseline, tuned, f"{tuned / baseline - 1:+.1%}", alone, duration(seconds))
+            (timing,) = race((partial(with_prior, validation=valid), THREADS), repeats=options.repeats)
+            row(domain, label, baseline, tuned, f"{tuned / baseline - 1:+.1%}", alone, timing)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def fit():
 
 
 def main():
-    options = parse_options(__doc__, ["coverage", "fit"])
+    options = parse_options(__doc__, ["coverage", "fit"], repeats=None)
     if "coverage" in options.sections:
         header("Corpus", "Model", "Dealt by", *(f"Covered at {level:.0%}" for level in LEVELS), "Median bits at 90%")
         for corpus in *FITTED_ON, "books":

@@ -4,14 +4,27 @@ import tempfile
 from functools import partial
 from statistics import median
 
-from harness import DIRIGRAM, ROOT, SCRATCH, THREADS, compare, comparison_header, header, race, row, run, text_lines
+from harness import (
+    DIRIGRAM,
+    ROOT,
+    SCRATCH,
+    THREADS,
+    compare,
+    comparison_header,
+    header,
+    parse_options,
+    race,
+    row,
+    run,
+    text_lines,
+)
 
 import dirigram as dg
 
 MODELS, LINES = 11, 600  # of about 160 letters each
 
 
-def character_models():
+def character_models(repeats):
     lines = text_lines("europarl_fi", "train")
     texts = [lines[start : start + LINES] for start in range(0, MODELS * LINES, LINES)]
 
@@ -21,7 +34,7 @@ def character_models():
     train("learned"), train("kneser-ney")
     comparison_header("The default", "kneser-ney")
     sides = ((partial(train, name), THREADS) for name in ("learned", "kneser-ney"))
-    compare(f"{MODELS} character models of {LINES} lines", *race(*sides, repeats=7), "at most 5")
+    compare(f"{MODELS} character models of {LINES} lines", *race(*sides, repeats=repeats), "at most 5")
 
 
 def demo(cache):
@@ -34,9 +47,9 @@ def demo(cache):
     return sum(run("env", f"NUMBA_CACHE_DIR={cache}", DIRIGRAM, *command).seconds for command in commands)
 
 
-def first_run():
+def first_run(repeats):
     rounds = []
-    for _ in range(3):
+    for _ in range(repeats):
         with tempfile.TemporaryDirectory() as cache:
             rounds.append((demo(cache), demo(cache)))
     header("The demo's three commands", "Seconds", "Target")
@@ -46,5 +59,7 @@ def first_run():
 
 
 if __name__ == "__main__":
-    character_models()
-    first_run()
+    sections = {"characters": character_models, "compiling": first_run}
+    options = parse_options(__doc__, list(sections))
+    for section in options.sections:
+        sections[section](options.repeats)

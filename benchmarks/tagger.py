@@ -1,9 +1,8 @@
 """The tagger beside NLTK's TnT and perceptron and CRFsuite: UPOS on gold tokens, from lists in memory.
 
-Usage: python benchmarks/tagger.py [--split dev] [--quick]. `--quick` leaves out the two taggers that train slowly.
+The last two train slowly, so they have one round, and `--quick` leaves them out.
 """
 
-import argparse
 import random
 import time
 from functools import partial
@@ -22,6 +21,7 @@ from harness import (
     duration,
     header,
     interleaved,
+    parse_options,
     row,
     run,
 )
@@ -97,19 +97,17 @@ def measure(train, treebank, gold):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--split", default="test", choices=["dev", "test"])
-    parser.add_argument("--quick", action="store_true")
-    options = parser.parse_args()
+    split = {"default": "test", "choices": ["dev", "test"]}
+    options = parse_options(__doc__, ("en_ewt", "tr_imst"), repeats=7, split=split, quick={"action": "store_true"})
     fast = {"dirigram": train_dirigram, "NLTK TnT": train_tnt}
     slow = {} if options.quick else {"NLTK perceptron": train_perceptron, "CRFsuite": train_crfsuite}
     train_dirigram([[("a", "X")]])([["b"]])  # loads the kernels, as importing loads a peer's code
-    for name in "en_ewt", "tr_imst":
+    for name in options.sections:
         paths = [corpus(f"{name}/{split}.conllu") for split in ("train", options.split)]
         treebank, gold = map(read_tagged, paths)
         header(name, "Accuracy", "On unseen words", "Tokens/s", "Training")
         seconds = {}
-        for taggers, repeats in (fast, 7), (slow, 1):
+        for taggers, repeats in (fast, options.repeats), (slow, 1):
             jobs = (partial(measure, train, treebank, gold) for train in taggers.values())
             for label, rounds in zip(taggers, interleaved(*jobs, repeats=repeats), strict=True):
                 training, tagging, accuracy, unseen = zip(*rounds, strict=True)
@@ -119,11 +117,12 @@ def main():
         for place, (job, target) in enumerate([("training", 1), ("tagging", 12)]):
             theirs, ours = Timing(seconds["NLTK TnT"][place], 1), Timing(seconds["dirigram"][place], THREADS)
             compare(f"{name}, {job}", theirs, ours, target)
-        header("Command", "Time", "Peak memory")
+        header("Command", "Time (threads)", "Peak memory")
         model = SCRATCH / "tagger.dgm"
         for command in ("train", paths[0], "-o", model), ("tag", model, paths[1]):
-            best = min(run(DIRIGRAM, "tagger", *command) for _ in range(2))
-            row(f"tagger {command[0]}, {name}", duration(best.seconds), f"{best.peak_bytes / 1e6:.0f} MB")
+            _, *runs = (run(DIRIGRAM, "tagger", *command) for _ in range(options.repeats + 1))  # the first may compile
+            peak = f"{max(each.peak_bytes for each in runs) / 1e6:.0f} MB"
+            row(f"tagger {command[0]}, {name}", Timing([each.seconds for each in runs], THREADS), peak)
 
 
 if __name__ == "__main__":

@@ -1,33 +1,26 @@
-"""Unusual texts beside KenLM, and every call and command on a tiny and a large model."""
+"""Unusual texts beside KenLM, as whole processes."""
 
-import gzip
-import pickle
 import zlib
 from functools import cache, partial
-from statistics import median
 
-import kenlm
 from harness import (
     PIPELINE,
-    ROOT,
     SCRATCH,
     THREADS,
+    beside,
     build_binary,
-    corpus,
     dirigram,
-    duration,
     header,
     lmplz,
     parse_options,
     peer,
     race,
-    ratio,
     row,
     run,
+    text_lines,
     total,
+    written,
 )
-
-import dirigram as dg
 
 ARPA, BINARY, MODEL = SCRATCH / "kenlm.arpa", SCRATCH / "kenlm.bin", SCRATCH / "model.dgm"
 LINES = 200_000  # of `books`: 4.6M words
@@ -55,16 +48,6 @@ def shapes(lines):
     yield "raw prose (KenLM does not tokenise)", 5, "words", lines, lines
 
 
-def written(name, lines):
-    data = ("\n".join(lines) + "\n").encode()
-    (SCRATCH / name).write_bytes(gzip.compress(data, 1) if name.endswith(".gz") else data)
-    return SCRATCH / name
-
-
-def beside(ours, theirs):
-    return f"{ours}, {ratio(theirs, ours)}" if theirs else ours
-
-
 def unusual_texts(lines, repeats):
     header("Text", "Train, kneser-ney", "Train, default", "eval")
     for name, order, tokenizer, ours, theirs in shapes(lines):
@@ -83,76 +66,8 @@ def unusual_texts(lines, repeats):
         row(name, beside(kneser_ney, training), beside(default, training), beside(scoring, querying))
 
 
-def medians(jobs, repeats, per=1):
-    """Each job's time, from interleaved calls after a first that may compile."""
-    timings = race(*((job, None) for job in jobs.values()), repeats=repeats + 1, per=per)
-    return {name: median(timing.seconds[1:]) for name, timing in zip(jobs, timings, strict=True)}
-
-
-def calls(text, lines, repeats):
-    """The time of each call and command, on the default model of a text."""
-    model, output, sentence = SCRATCH / "called.dgm", SCRATCH / "output.dgm", "she said that it was the best of all ."
-    lm, lists, more = dg.train(text, output=model), [line.split() for line in lines], lines[: len(lines) // 100]
-    lm.save(ARPA)
-    theirs, other = kenlm.Model(str(ARPA)), dg.train(more)
-    whole = {
-        "train from token lists": lambda: dg.train(lists),
-        "load": lambda: dg.load(model),
-        "save": lambda: lm.save(output),
-        "pickle and unpickle": lambda: pickle.loads(pickle.dumps(lm)),
-        "score_batch, the text as strings": lambda: lm.score_batch(lines),
-        "score_batch, the text as token lists": lambda: lm.score_batch(lists),
-        "evaluate": lambda: lm.evaluate(text),
-        "evaluate, adapting": lambda: lm.evaluate(text, adapt=True),
-        "updated, 1% more": lambda: lm.updated(more),
-        "pruned": lambda: lm.pruned(threshold=1e-7),
-        "mix": lambda: dg.mix([lm, other], weights=[0.9, 0.1]),
-        "sample, 1,000 sentences": lambda: lm.sample(1000, seed=0),
-    }
-    single = {
-        "sample, one sentence": lambda: lm.sample(seed=0),
-        "score": lambda: lm.score(sentence),
-        "KenLM's score": lambda: theirs.score(sentence),
-        "full_scores": lambda: list(lm.full_scores(sentence)),
-        "KenLM's full_scores": lambda: list(theirs.full_scores(sentence)),
-        "perplexity": lambda: lm.perplexity(sentence),
-        "KenLM's perplexity": lambda: theirs.perplexity(sentence),
-        "score without bos and eos": lambda: lm.score(sentence, bos=False, eos=False),
-        "in": lambda: "the" in lm,
-        "KenLM's in": lambda: "the" in theirs,
-        "prob": lambda: lm.prob("the", "it was"),
-        "distribution": lambda: lm.distribution("it was"),
-        "predict": lambda: lm.predict("it was"),
-        "predict with a prefix": lambda: lm.predict("it was", prefix="gr"),
-        "interval": lambda: lm.interval("the", "it was"),
-    }
-    commands = {
-        "info": [],
-        "predict": ["it was"],
-        "sample": [],
-        "eval": [text],
-        "score": [text],
-        "score --words": [text],
-        "convert": ["-o", SCRATCH / "output.arpa.gz"],
-    }
-    hundreds = {name: lambda call=call: [call() for _ in range(100)] for name, call in single.items()}
-    runs = {f"dirigram {name}": partial(dirigram, *name.split(), model, *rest) for name, rest in commands.items()}
-    return medians(whole, repeats) | medians(hundreds, repeats, per=100) | medians(runs, repeats)
-
-
-def main():
-    options = parse_options(__doc__, ("texts", "calls"))
-    lines = corpus("books/queries.txt").read_text().splitlines()[:LINES]
-    if "texts" in options.sections:
-        unusual_texts(lines, options.repeats)
-    if "calls" in options.sections:
-        sample = ROOT / "examples" / "sample.txt"
-        tiny = calls(sample, sample.read_text().splitlines(), options.repeats)
-        large = calls(written("large.txt", lines), lines, options.repeats)
-        header("Call", "300 sentences", f"{LINES:,} sentences")
-        for name in tiny:
-            row(name, duration(tiny[name]), duration(large[name]))
-
-
 if __name__ == "__main__":
-    main()
+    options = parse_options(__doc__, corpus="books")
+    unusual_texts(
+        text_lines(options.corpus, "queries" if options.corpus == "books" else "train")[:LINES], options.repeats
+    )
