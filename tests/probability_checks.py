@@ -2,11 +2,30 @@
 
 import numpy as np
 import pytest
+from scipy.stats import entropy
 
 
 def assert_sums_to_one(model, context=""):
     """Adds up `prob`, since `distribution` scales its result to sum to 1 whatever the model holds."""
     assert sum(model.prob(word, context) for word in model.vocabulary) == pytest.approx(1, abs=1e-5)
+
+
+def assert_predicts_as_it_steps(model, sentences):
+    """The distribution, its likeliest words and its entropy along some sentences, against a step with each word."""
+    predictor, random = model.parts.predictor, np.random.default_rng(0)
+    for sentence in sentences:
+        ids = [0, *map(model.parts.id, sentence.split())]
+        for state in (predictor.state(ids[:length]) for length in range(len(ids) + 1)):
+            stepped = np.array([0, *(10 ** predictor.step(state, w)[0] for w in range(1, predictor.vocabulary_size))])
+            np.testing.assert_allclose(predictor.distribution(state), stepped, rtol=2e-5, atol=1e-30)
+            assert predictor.entropy(state) == pytest.approx(entropy(stepped, base=2), abs=1e-4)
+            for share in 1, 0.3, 0.01:
+                allowed = random.random(len(stepped)) < share
+                best, probabilities = predictor.top(state, 8, allowed)
+                assert allowed[best].all()
+                assert len(set(best)) == len(best)
+                for expected in stepped[best], -np.sort(-stepped[allowed])[:8]:
+                    np.testing.assert_allclose(probabilities, expected, rtol=2e-5, atol=1e-30)
 
 
 def assert_interval_fits_draws(model, word, context, level=0.8):

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+from probability_checks import assert_predicts_as_it_steps
 
 import dirigram as dg
 
@@ -42,6 +43,13 @@ def test_scores_are_kenlms(order, options, arpa_of, built, real_kenlm, queries):
     assert_scores_as_kenlm(built(arpa_of(order), options), real_kenlm, queries)
 
 
+@pytest.mark.parametrize("options", TYPES)
+@pytest.mark.parametrize("order", [2, 6])
+def test_predictions_are_those_of_a_step_with_each_word(order, options, arpa_of, built, queries):
+    lm = dg.load(built(arpa_of(order), options))
+    assert_predicts_as_it_steps(lm, queries[::25] + queries[-1:])
+
+
 def test_rest_costs_are_passed_over(arpa_of, built, real_kenlm, queries):
     path = built(arpa_of(3), ["-r", f"{arpa_of(1)} {arpa_of(2)}", "probing"])
     assert assert_scores_as_kenlm(path, real_kenlm, queries).info()["format"] == "KenLM rest-probing"
@@ -58,7 +66,8 @@ def test_missing_suffixes_and_special_words(options, arpa_of, built, real_kenlm,
         return True
 
     arpa = edited(arpa_of(5), tmp_path, keep)
-    assert_scores_as_kenlm(built(arpa, f"-p 3 {options}"), real_kenlm, queries)
+    lm = assert_scores_as_kenlm(built(arpa, f"-p 3 {options}"), real_kenlm, queries)
+    assert_predicts_as_it_steps(lm, queries[::50])
     for marker in "<s>", "</s>":
         arpa = edited(arpa_of(3), tmp_path, lambda words: marker not in words)  # noqa: B023
         assert_scores_as_kenlm(built(arpa, f"-s {options}"), real_kenlm, queries)

@@ -24,7 +24,6 @@ from dirigram.runtime.progress import progress
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables.growing import (
     Entries,
-    Groups,
     Matches,
     Proposer,
     divergence,
@@ -35,6 +34,7 @@ from dirigram.tables.growing import (
 from dirigram.tables.logarithms import LN10, log10
 from dirigram.tables.normalising import normalised
 from dirigram.tables.rows import pack, trie_from_families
+from dirigram.tables.sparse import Groups
 from dirigram.tables.trie import Trie, TrieTable
 
 _MARGINAL_WEIGHT = 0.7

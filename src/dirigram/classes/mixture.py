@@ -1,6 +1,7 @@
 """The mixture of a word table and class tables, as a predictor. `components.py` says what is mixed."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -20,12 +21,14 @@ from dirigram.classes.components import (
 from dirigram.classes.stepping import advance, describe_state
 from dirigram.ids import BOS, UNK
 from dirigram.mixtures.gate import BUCKETS, COMPONENTS, GateInputs, Tokens, shares
-from dirigram.runtime.jit import kernel
+from dirigram.runtime.jit import inlined, kernel
 from dirigram.tables.predictor import State
+from dirigram.tables.sparse import Sparse, Unlisted
 from dirigram.tables.table import ABSENT, ADVANCE, SCORE, SIGNATURES, TRACE, CompiledPredictor, Table
 from dirigram.tables.trie import TrieTable, frozen
 
 _CHUNK = 65_536  # tokens: enough that the top of each table stays cached while it is searched
+_LEAST_UNIGRAM = 1e-100  # so that every class has some mass
 _PIECE = 2048  # tokens whose inputs fit the second-level cache
 
 
@@ -82,7 +85,7 @@ class ClassMixture(CompiledPredictor):
             raise ValueError("its classes do not fit its tables")
 
         unigram = table.distribution(table.empty_state)
-        weight = np.maximum(unigram, 1e-100)
+        weight = np.maximum(unigram, _LEAST_UNIGRAM)
         emission = np.stack([weight / np.bincount(row, weight)[row] for row in self.classes] + [unigram], axis=1)
         tables = [table, *class_tables]
         bounds = np.cumsum([0, *(len(each.empty_state) for each in (*tables, table))], dtype=np.int64)
@@ -98,7 +101,7 @@ class ClassMixture(CompiledPredictor):
 
     @gate.setter
     def gate(self, gate: np.ndarray) -> None:
-        self.view.gate[:] = gate
+        self.view.gate[:], self._last_asked = gate, None
 
     def bound(self, *places: int) -> int:
         """ADVANCE for `advance_with`, or SCORE for `read_tokens`. Loading compiles nothing."""
@@ -157,34 +160,74 @@ class ClassMixture(CompiledPredictor):
         _, *states, last = (state[start:stop] for start, stop in pairwise(self.view.state_bounds))
         return [last, *states]
 
-    def distribution(self, state: State) -> np.ndarray:
+    @cached_property
+    def unlisted(self) -> Unlisted:  # type: ignore[override]
+        """`<unk>` is a group of its own, as it may be a component."""
+        group = (np.arange(self.vocabulary_size) == UNK).astype(np.int64)
+        for row, table in zip(self.classes, self.class_tables, strict=True):
+            group = np.unique(group * table.vocabulary_size + row, return_inverse=True)[1]
+        return Unlisted(np.maximum(self.table.unigrams, _LEAST_UNIGRAM), group.astype(np.uint32))
+
+    @cached_property
+    def _group_classes(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each class table: the class of each group, and P(word | class) / P(word) there."""
+        member = np.unique(self.unlisted.group, return_index=True)[1]
+        ratios = self.view.emission[member].T / self.unlisted.unigrams[member]
+        return [(row[member], ratio.copy()) for row, ratio in zip(self.classes, ratios, strict=False)]
+
+    def sparse(self, state: State) -> Sparse:
         self.step(state, BOS)  # which refuses a state from elsewhere
-        inputs = GateInputs.blank(1)
+        inputs, unlisted = GateInputs.blank(1), self.unlisted
         describe_state(self.address, np.array(state, np.int64), inputs)
         share, mass = shares(self.view.gate, inputs), inputs.mass[-1]
-        whole, *states = self._unpacked(state)
+        words, *states = self._unpacked(state)
 
-        bigram = self.table.distribution(whole[:1] + self.table.empty_state[1:])
-        probability = self.table.distribution(whole)
-        by_class = np.zeros((len(self.class_tables), max(table.vocabulary_size for table in self.class_tables)))
-        for row, table, part in zip(by_class, self.class_tables, states, strict=True):
-            row[: table.vocabulary_size] = table.distribution(part)
-        _mix_distributions(self.view, share, mass, bigram, by_class, probability)
-        probability[UNK] += share[UNKNOWN] * mass[UNKNOWN]
-        return probability
+        factors = np.zeros(len(self._group_classes[0][0]))
+        for table, part, groups, weight in zip(
+            self.class_tables, states, self._group_classes, share[FIRST_CLASS:], strict=False
+        ):
+            _add_classes(*groups, table.distribution(part), weight, factors)
+        factors[unlisted.group[UNK]] += share[UNKNOWN] * mass[UNKNOWN] / unlisted.unigrams[UNK]
+        whole, last_word = self.table.sparse(words), words[:1] + self.table.empty_state[1:]
+        bigram = whole if words == last_word else self.table.sparse(last_word)
+        _add_words(share, mass, *whole, *bigram[1:], unlisted.unigrams, unlisted.group, factors)
+        return whole._replace(factors=factors)
 
 
 @kernel(_nrt=False)
-def _mix_distributions(
-    view: MixtureView, share: np.ndarray, mass: np.ndarray, bigrams: np.ndarray, by_class: np.ndarray, out: np.ndarray
+def _add_classes(
+    classes: np.ndarray, ratios: np.ndarray, by_class: np.ndarray, share: float, factors: np.ndarray
 ) -> None:
-    """`out` starts as the word table's distribution, which holds the bigrams' part, which holds the unigrams'."""
-    for word in range(len(out)):
-        unigram = mass[UNIGRAM] * view.emission[word, -1]
-        bigram = (mass[UNIGRAM] + mass[BIGRAM]) * bigrams[word]
-        total = share[UNIGRAM] * unigram + share[BIGRAM] * max(bigram - unigram, 0.0)
-        total += share[LONGER] * max(out[word] - bigram, 0.0)
-        for index in range(len(by_class)):
-            class_probability = by_class[index, view.classes[index, word]]
-            total += share[FIRST_CLASS + index] * class_probability * view.emission[word, index]
-        out[word] = total
+    for group in range(len(factors)):
+        factors[group] += share * by_class[classes[group]] * ratios[group]
+
+
+@inlined
+def _word_parts(share: np.ndarray, mass: np.ndarray, unigram: float, bigram: float, whole: float) -> float:
+    """The word table's probability holds the bigrams' part, which holds the unigrams'."""
+    unigram, bigram = mass[UNIGRAM] * unigram, (mass[UNIGRAM] + mass[BIGRAM]) * bigram
+    longer = share[BIGRAM] * max(bigram - unigram, 0.0) + share[LONGER] * max(whole - bigram, 0.0)
+    return share[UNIGRAM] * unigram + longer
+
+
+@kernel(_nrt=False)
+def _add_words(
+    share: np.ndarray,
+    mass: np.ndarray,
+    words: np.ndarray,
+    probabilities: np.ndarray,
+    backoff: np.ndarray,
+    bigrams: np.ndarray,
+    bigram_backoff: np.ndarray,
+    unigrams: np.ndarray,
+    group: np.ndarray,
+    factors: np.ndarray,
+) -> None:
+    """`probabilities` start as the word table's, and `factors` as those of all other components."""
+    for place in range(len(words)):
+        word = np.uint64(words[place])
+        parts = _word_parts(share, mass, unigrams[word], bigrams[place], probabilities[place])
+        probabilities[place] = parts + factors[group[word]] * unigrams[word]
+    passed = _word_parts(share, mass, 1.0, bigram_backoff[0], backoff[0])
+    for each in range(len(factors)):
+        factors[each] += passed

@@ -19,9 +19,9 @@ from dirigram.ids import EOS, UNK
 from dirigram.mixtures.gate import COMPONENTS, GateInputs, fill_shares
 from dirigram.runtime.jit import inlined, kernel
 from dirigram.tables.drawing import Sampler, draw_word, pick_weighted
-from dirigram.tables.growing import Groups
 from dirigram.tables.predictor import State
 from dirigram.tables.search import advance, view
+from dirigram.tables.sparse import Groups
 from dirigram.tables.table import ABSENT, Table
 
 _IDS_AT_ONCE = 1 << 22

@@ -8,7 +8,7 @@ import numpy as np
 
 from dirigram.ids import BOS, UNK
 from dirigram.search.words import Arcs, Beginnings, best_words
-from dirigram.tables.shortlist import blank_ranking, ranked
+from dirigram.tables.ranking import blank_ranking, ranked
 from dirigram.tables.table import ADVANCE
 from dirigram.tables.trie import TrieTable
 from dirigram.text.prefixes import PrefixIndex, spelled

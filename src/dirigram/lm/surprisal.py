@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -81,13 +80,7 @@ def _written_words(text: str, tokens: _Tokens) -> tuple[np.ndarray, np.ndarray, 
 
 def _summed_entropies(predictor: Predictor, ids: np.ndarray, places: np.ndarray) -> np.ndarray:
     """For a mixture, whose entropy does not fall into parts, and for a table that cannot list its n-grams."""
-
-    @lru_cache(1 << 12)
-    def entropy(state: Any) -> float:
-        weights = predictor.weights(state)
-        total = weights.sum()
-        return math.log2(total) - float(weights @ np.log2(np.maximum(weights, 1e-300))) / total
-
+    entropy = lru_cache(1 << 12)(predictor.entropy)
     firsts = np.maximum.accumulate(np.where(ids == BOS, np.arange(len(ids)), 0))[places]
     return np.array([entropy(predictor.state(ids[first:place])) for first, place in zip(firsts, places, strict=True)])
 

@@ -40,7 +40,8 @@ from dirigram.runtime.lanes import load, times
 from dirigram.runtime.scratch import stack_memory
 from dirigram.tables.logarithms import LN10
 from dirigram.tables.predictor import Predictor, State
-from dirigram.tables.shortlist import FEW_PREDICTIONS, blank_ranking, rank, rank_words, ranked
+from dirigram.tables.ranking import FEW_PREDICTIONS, blank_ranking, rank, ranked
+from dirigram.tables.shortlist import rank_words
 from dirigram.tables.table import ABSENT, ADVANCE, FORMAT_FIELDS, SIGNATURES, advance_with
 
 _BEFORE_LAST, _LAST, _SURPRISE = -3, -2, -1  # places in a state

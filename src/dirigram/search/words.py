@@ -12,7 +12,7 @@ import numpy as np
 from dirigram.runtime.jit import inlined, kernel
 from dirigram.tables.logarithms import LN10
 from dirigram.tables.next_word import fill_distribution
-from dirigram.tables.shortlist import rank
+from dirigram.tables.ranking import rank
 from dirigram.tables.table import ORDER, advance_with, field
 
 _MANY_ARCS = 100  # above this, a trie fills in its whole distribution sooner than it steps with each

@@ -12,6 +12,7 @@ from dirigram.tables.marginals import marginals
 from dirigram.tables.merge import child_keys
 from dirigram.tables.normalising import AHEAD, children, normalised, with_own_probabilities
 from dirigram.tables.rows import unpack
+from dirigram.tables.sparse import Groups
 from dirigram.tables.trie import Trie, TrieTable, frozen
 
 _LEAST_MASS = 1e-25  # below this, a context's marginals are rounding errors
@@ -66,19 +67,6 @@ class Matches(NamedTuple):
 
     def listed(self, table: TrieTable) -> np.ndarray:
         return self.node != no_node(table.trie)
-
-
-class Groups(NamedTuple):
-    """The words that each id of a table stands for: id i has those at `bounds[i] : bounds[i + 1]`, likeliest first."""
-
-    bounds: np.ndarray
-    word: np.ndarray
-    share: np.ndarray  # P(word | id)
-
-    @classmethod
-    def of(cls, ids: np.ndarray, shares: np.ndarray, id_count: int) -> Self:
-        word = np.lexsort((-shares, ids))
-        return cls(np.searchsorted(ids[word], np.arange(id_count + 1)), word.astype(np.uint32), shares[word])
 
 
 def joined_links(trie: Trie, suffixes: Sequence[np.ndarray]) -> np.ndarray:

@@ -9,8 +9,10 @@ import numpy as np
 
 from dirigram.runtime.jit import inlined, kernel
 from dirigram.tables.logarithms import LN10
+from dirigram.tables.ranking import rank
 from dirigram.tables.search import View, children, find, view
-from dirigram.tables.shortlist import rank
+
+_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(11, -1, -1))  # of 2 ** x
 
 
 @kernel
@@ -28,6 +30,51 @@ def fill_distribution(address: int, contexts: np.ndarray, unigrams: np.ndarray, 
         first, size = children(table, node)
         for entry in range(first, first + size):
             out[table.word[entry]] = math.exp(LN10 * (table.logp[entry] + backoff))
+
+
+@kernel
+def listed_words(address: int, contexts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The parts of a `Sparse`. A longer context lists some of the words that the last token does."""
+    table = view(address)
+    start, count = children(table, contexts[0]) if len(contexts) else (0, 0)
+    words, logp, backoff = np.empty(count, np.int64), np.zeros(count), 0.0
+    for node in contexts:
+        backoff += table.backoff[node]
+    factors = np.full(1, math.exp(LN10 * backoff))
+    for place in range(count):
+        words[place] = table.word[start + place]
+    for k, node in enumerate(contexts):
+        backoff -= table.backoff[node]
+        (first, size), place = children(table, node), 0
+        for entry in range(size):
+            place = _seek(words, place, table.word[first + entry]) if k else entry
+            if place < count:
+                logp[place] = table.logp[first + entry] + backoff
+    _raise_ten(logp)
+    return words, logp, factors
+
+
+@kernel(no_cpython_wrapper=True, _nrt=False, fastmath={"contract"})
+def _raise_ten(values: np.ndarray) -> None:
+    """Replace each x by 10 ** x, to 14 digits. Unlike `math.exp`, this is done for several values at once."""
+    for place in range(len(values)):
+        binary = min(max(values[place] * math.log2(10), -1023.0), 1024.0)  # the exponents of 0 and of infinity
+        whole, power = np.rint(binary), 0.0
+        for coefficient in _SERIES:
+            power = power * (binary - whole) + coefficient
+        values[place] = power * np.int64(np.int64(np.int32(whole) + 1023) << 52).view(np.float64)
+
+
+@inlined
+def _seek(words: np.ndarray, place: int, word: int) -> int:
+    """The first place from one on whose word is not less, by steps that grow and then shrink."""
+    step = 1
+    while place + step <= len(words) and words[place + step - 1] < word:
+        place, step = place + step, 2 * step
+    while step > 1:
+        step >>= 1
+        place += step * (place + step <= len(words) and words[place + step - 1] < word)
+    return place
 
 
 @inlined

@@ -58,6 +58,12 @@ class Predictor(ABC):
         probabilities = 10 ** (logp - logp.max())
         return probabilities / probabilities.sum()
 
+    def entropy(self, state: State) -> float:
+        """Of the next word, in bits."""
+        weights = self.weights(state)
+        total = weights.sum()
+        return math.log2(total) - float(weights @ np.log2(np.maximum(weights, 1e-300))) / total
+
     def top(self, state: State, count: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ids and probabilities of the likeliest next words among those that the mask allows. Ties go by id."""
         return likeliest(self.distribution(state), count, allowed)

@@ -18,6 +18,8 @@ from dirigram.runtime.pointers import Signature, address_of_copy, tuple_at
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables.logarithms import linear
 from dirigram.tables.predictor import Predictor, State
+from dirigram.tables.ranking import FEW_PREDICTIONS
+from dirigram.tables.sparse import Sparse, Unlisted
 
 ABSENT = -1  # in place of the node of an n-gram that the table lacks
 SCORE, TRACE, ADVANCE, ORDER, FORMAT_FIELDS = range(5)  # places in the record
@@ -70,6 +72,16 @@ class Trace(NamedTuple):
 class CompiledPredictor(Predictor):
     """A predictor with a record at its `address`, through which kernels step it with `advance_with`."""
 
+    _last_asked: tuple[State, Sparse] | None = None  # each letter of a word that is typed asks about the same state
+
+    @property
+    @abstractmethod
+    def unlisted(self) -> Unlisted: ...
+
+    @abstractmethod
+    def sparse(self, state: State) -> Sparse:
+        """The next word's distribution. A state from elsewhere raises ValueError."""
+
     @abstractmethod
     def bound(self, *places: int) -> int:
         """The address, once the kernels at these places of the record are ready to be called through it."""
@@ -82,6 +94,20 @@ class CompiledPredictor(Predictor):
         if not 0 <= word < self.vocabulary_size:
             raise ValueError(f"id {word} is outside the vocabulary of {self.vocabulary_size}")
         return self.stepper(self.address, state, word)
+
+    def distribution(self, state: State) -> np.ndarray:
+        return self.unlisted.distribution(self.sparse(state))
+
+    def top(self, state: State, count: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if count > FEW_PREDICTIONS:
+            return super().top(state, count, allowed)
+        if (last := self._last_asked) is None or last[0] != state:
+            last = self._last_asked = state, self.sparse(state)
+        return self.unlisted.top(last[1], count, allowed)
+
+    def entropy(self, state: State) -> float:
+        bits = self.unlisted.entropy(self.sparse(state))
+        return super().entropy(state) if bits is None else bits
 
 
 class Table(CompiledPredictor):
@@ -149,12 +175,26 @@ class Table(CompiledPredictor):
 
         return np.concatenate(list(parallel_map(last_scores, range(0, max(len(rows), 1), count))))
 
-    def distribution(self, state: State) -> np.ndarray:
+    def _stepped(self, state: State) -> np.ndarray:
+        """`distribution`, by a step with each word."""
         self.step(state, BOS)  # which refuses a state from elsewhere
         logp = np.empty(self.vocabulary_size)
         _score_all(self.address, np.array(state, np.int64), logp)
         logp[BOS] = -np.inf
         return linear(logp)
+
+    @cached_property
+    def unigrams(self) -> np.ndarray:
+        """Each word's probability with no context; 0 for BOS."""
+        return self._stepped(self.empty_state)
+
+    @cached_property
+    def unlisted(self) -> Unlisted:  # type: ignore[override]
+        return Unlisted(self.unigrams, np.zeros(self.vocabulary_size, np.uint32))
+
+    def sparse(self, state: State) -> Sparse:
+        """The same words are listed after all states with one last token. A format that knows which lists fewer."""
+        return Sparse(np.arange(self.vocabulary_size), self._stepped(state), np.zeros(1))
 
 
 @kernel(nogil=False, _nrt=False)

@@ -12,7 +12,8 @@ from dirigram.runtime.threads import parallel_map
 from dirigram.tables import next_word, search
 from dirigram.tables.drawing import Sampler, draw_sentences
 from dirigram.tables.predictor import State
-from dirigram.tables.shortlist import FEW_PREDICTIONS, blank_ranking, ranked
+from dirigram.tables.ranking import FEW_PREDICTIONS, blank_ranking, ranked
+from dirigram.tables.sparse import Sparse
 from dirigram.tables.table import ABSENT, Table
 
 _SLICE = 1 << 20  # items for one thread at a time
@@ -138,7 +139,12 @@ class TrieTable(Table):
 
     @cached_property
     def unigrams(self) -> np.ndarray:
-        return 10 ** self.logp[: self.vocabulary_size].astype(np.float64)
+        unigrams = 10 ** self.logp[: self.vocabulary_size].astype(np.float64)
+        unigrams[BOS] = 0
+        return unigrams
+
+    def sparse(self, state: State) -> Sparse:
+        return Sparse(*next_word.listed_words(self.address, self._contexts(state)))
 
     def distribution(self, state: State) -> np.ndarray:
         out = np.empty(self.vocabulary_size)

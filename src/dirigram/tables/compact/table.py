@@ -13,6 +13,7 @@ from dirigram.tables.compact.layout import BLOCK_CONTEXTS, MOST_CODE_BITS, Codin
 from dirigram.tables.links import each_span
 from dirigram.tables.logarithms import LN10, linear
 from dirigram.tables.predictor import State
+from dirigram.tables.sparse import Sparse
 from dirigram.tables.table import Table
 from dirigram.tables.trie import Trie, TrieTable, frozen
 
@@ -61,10 +62,10 @@ class CompactTable(Table):
     kernels = search.score_tokens, search.trace_tokens, search.advance
 
     def __init__(self, unigrams: np.ndarray, levels: list[PackedLevel], interpolated: bool) -> None:
-        self.unigrams, self.levels, self.interpolated = frozen(unigrams, np.float32), levels, bool(interpolated)
-        if self.unigrams.ndim != 1 or len(unigrams) <= UNK or len(levels) >= MAX_ORDER:
+        self.unigram_logp, self.levels, self.interpolated = frozen(unigrams, np.float32), levels, bool(interpolated)
+        if self.unigram_logp.ndim != 1 or len(unigrams) <= UNK or len(levels) >= MAX_ORDER:
             raise ValueError("the arrays of the table disagree in size")
-        fields, self._decoded = [len(unigrams), self.unigrams.ctypes.data, self.interpolated], []
+        fields, self._decoded = [len(unigrams), self.unigram_logp.ctypes.data, self.interpolated], []
         for level, contexts in zip(levels, self.sizes, strict=False):
             if not level.is_sound(contexts):
                 raise ValueError("the arrays of the table disagree in size")
@@ -77,22 +78,22 @@ class CompactTable(Table):
 
     @property
     def sizes(self) -> list[int]:
-        return [len(self.unigrams), *(level.entries for level in self.levels)]
+        return [len(self.unigram_logp), *(level.entries for level in self.levels)]
 
     def info(self) -> dict[str, Any]:
         return {"format": FORMAT, "coding": "interpolated" if self.interpolated else "direct"}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CompactTable, (self.unigrams, self.levels, self.interpolated)
+        return CompactTable, (self.unigram_logp, self.levels, self.interpolated)
 
     def to_tree(self) -> dict[str, Any]:
         levels = [level._asdict() for level in self.levels]
-        return {"format": FORMAT, "interpolated": self.interpolated, "unigrams": self.unigrams, "levels": levels}
+        return {"format": FORMAT, "interpolated": self.interpolated, "unigrams": self.unigram_logp, "levels": levels}
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any], *, verify: bool = True) -> "CompactTable":
         table = cls(tree["unigrams"], [PackedLevel(**level) for level in tree["levels"]], tree["interpolated"])
-        if verify and not table.unigrams.max() < np.inf:
+        if verify and not table.unigram_logp.max() < np.inf:
             raise ValueError("its scores are not numbers")
         return table
 
@@ -102,7 +103,7 @@ class CompactTable(Table):
         word, logp = np.zeros(nodes, np.uint32), np.zeros(nodes, np.float32)
         child, links = np.zeros(contexts + 1, index_dtype(nodes)), np.zeros(contexts, index_dtype(nodes))
         backoff, trie = np.zeros(contexts, np.float32), Trie(starts, word, child)
-        word[:size], logp[:size], child[starts[:-1]] = np.arange(size), self.unigrams, starts[1:]
+        word[:size], logp[:size], child[starts[:-1]] = np.arange(size), self.unigram_logp, starts[1:]
 
         def unpack(k: int, span: slice) -> None:
             unpacking.unpack_contexts(self.address, k, starts, span.start, span.stop, word, child, links, logp, backoff)
@@ -115,38 +116,14 @@ class CompactTable(Table):
             raise InputError(f"the model is damaged: {error}") from error
 
     @cached_property
-    def _linear_unigrams(self) -> np.ndarray:
-        return linear(self.unigrams)
+    def unigrams(self) -> np.ndarray:
+        unigrams = linear(self.unigram_logp)
+        unigrams[BOS] = 0
+        return unigrams
 
-    @cached_property
-    def _ranking(self) -> np.ndarray:
-        return np.argsort(-self.unigrams, kind="stable")
-
-    def _listed_words(self, state: State) -> tuple[np.ndarray, np.ndarray, float]:
+    def sparse(self, state: State) -> Sparse:
         contexts = np.array([node for node in state[: self.order - 1] if node >= 0], np.int64)
         if len(state) != len(self.empty_state) or (contexts >= self.sizes[: len(contexts)]).any():
             raise ValueError("the state does not come from this model")
-        return unpacking.listed_words(self.address, contexts)
-
-    def distribution(self, state: State) -> np.ndarray:
-        words, probabilities, scale = self._listed_words(state)
-        out = self._linear_unigrams * scale
-        out[words], out[BOS] = probabilities, 0
-        return out
-
-    def top(self, state: State, count: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Only the listed words and the likeliest unigrams can win, so the rest of the vocabulary is not read."""
-        words, probabilities, scale = self._listed_words(state)
-        unlisted, wanted = allowed.copy(), allowed[words]
-        unlisted[words] = False
-        others = self._ranking[: 2 * (count + len(words))]
-        if np.count_nonzero(unlisted[others]) < count:
-            others = self._ranking
-        others = others[unlisted[others]][:count]
-        ids = np.concatenate([words[wanted], others])
-        values = np.concatenate([probabilities[wanted], self._linear_unigrams[others] * scale])
-        if len(ids) > count:
-            near = values >= np.partition(values, -count)[-count]
-            ids, values = ids[near], values[near]
-        best = np.lexsort((ids, -values))[:count]
-        return ids[best], values[best]
+        words, probabilities, factor = unpacking.listed_words(self.address, contexts)
+        return Sparse(words, probabilities, np.array([factor]))

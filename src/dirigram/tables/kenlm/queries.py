@@ -1,4 +1,4 @@
-"""The three kernels of a KenLM table. Back-offs are added in KenLM's order, so that the scores have the same bits."""
+"""The kernels of a KenLM table. Back-offs are added in KenLM's order, so that the scores have the same bits."""
 
 from typing import Any, NamedTuple
 
@@ -55,6 +55,13 @@ def _unigram(file: File, word: int) -> tuple[int, int, int, int]:
     return packed.unigram(file, word) if file.is_trie else probing.unigram(file, word)
 
 
+@inlined
+def _extend(address: int, order: int, block: Block, count: int) -> int:
+    if view(address).is_trie:
+        return packed.extend(address, order, block, count)
+    return probing.extend(address, order, block, count)
+
+
 @kernel(no_cpython_wrapper=True, _nrt=False)
 def _match(address: int, most: int, ids: np.ndarray, length: np.ndarray, values: int) -> None:
     """The length, up to `most`, of the longest n-gram that ends at each token, and the values of its suffixes."""
@@ -78,10 +85,7 @@ def _match(address: int, most: int, ids: np.ndarray, length: np.ndarray, values:
         if not searches:
             break
         block = _block(work, values, order)
-        if file.is_trie:
-            count = packed.extend(address, order, block, searches)
-        else:
-            count = probing.extend(address, order, block, searches)
+        count = _extend(address, order, block, searches)
         for search in range(count):
             length[np.uint64(block.tokens[search])] = order
 
@@ -173,3 +177,41 @@ def advance(address: int, state: np.ndarray, word: int, following: np.ndarray) -
     if not score < np.inf:
         raise ValueError(DAMAGED)
     return np.float64(score), length
+
+
+@kernel(_nrt=False)
+def keep_listed(address: int, state: np.ndarray, words: np.ndarray, logp: np.ndarray) -> int:
+    """Move the `words` that are listed after a state's last token to the front, and return their number.
+
+    `logp` gets what `advance` gives each. The state is cut before its first ABSENT, and is not empty.
+    """
+    file, depth, kept = view(address), len(state), 0
+    block = _block(stack_address(_BLOCK_WORDS), stack_address(_ROW), 1)
+    length = array_at(stack_address(_ROW), _ROW, np.int64)
+    for start in range(0, len(words), _BLOCK - depth):  # a search takes its earlier words from the places before it
+        stop = min(depth + len(words) - start, _BLOCK)
+        count = stop - depth
+        for k in range(count):
+            i = np.uint64(depth + k)
+            _, _, block.node[i], block.size[i] = _unigram(file, file_id(file, words[start + k]))
+            block.tokens[k], length[i] = i, 1
+        for order in range(2, depth + 2):
+            searches = 0
+            for search in range(count):
+                token = block.tokens[search]
+                block.tokens[np.uint64(searches)] = token
+                block.word[np.uint64(token + 1 - order)] = state[order - 2] >> 32
+                searches += block.size[np.uint64(token)] > 0
+            count = _extend(address, order, block, searches)
+            for search in range(count):
+                length[np.uint64(block.tokens[search])] = order
+        for i in range(depth, stop):
+            if length[i] > 1:
+                score = as_float(block.logp[i])
+                for k in range(length[i] - 1, depth):
+                    score += as_float(state[k])
+                if not score < np.inf:
+                    raise ValueError(DAMAGED)
+                words[kept], logp[kept] = words[start + i - depth], score
+                kept += 1
+    return kept

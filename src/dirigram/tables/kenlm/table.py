@@ -1,18 +1,22 @@
 """A KenLM binary file of any of the six types, as a table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
 
 from dirigram.errors import InputError
-from dirigram.ids import UNK
+from dirigram.ids import BOS, UNK
 from dirigram.tables.kenlm import queries, words
+from dirigram.tables.kenlm.followers import follower_finder
 from dirigram.tables.kenlm.layout import TYPE_NAMES, Layout
 from dirigram.tables.kenlm.record import DAMAGED, describe
+from dirigram.tables.logarithms import linear
 from dirigram.tables.predictor import State
+from dirigram.tables.sparse import Sparse
 from dirigram.tables.table import Table, Trace
 from dirigram.tables.trie import TrieTable, frozen
 
@@ -79,9 +83,24 @@ class KenlmTable(Table):
         with self._naming_damage():
             return super().step(state, word)
 
-    def distribution(self, state: State) -> np.ndarray:
+    def _stepped(self, state: State) -> np.ndarray:
         with self._naming_damage():
-            return super().distribution(state)
+            return super()._stepped(state)
+
+    @cached_property
+    def _followers(self) -> Callable[[int], np.ndarray]:
+        return follower_finder(self.address, self.vocabulary_size, self.sizes[1])
+
+    def sparse(self, state: State) -> Sparse:
+        self.step(state, BOS)  # which refuses a state from elsewhere
+        tokens = np.array([*takewhile(lambda token: token >= 0, state[: self.order - 1])], np.int64)
+        if not len(tokens):
+            return Sparse(tokens, np.empty(0), np.ones(1))
+        with self._naming_damage():
+            ids = self._followers(state[0]).astype(np.int64)
+            count = queries.keep_listed(self.address, tokens, ids, logp := np.empty(len(ids), np.float32))
+        backoffs = tokens.astype(np.uint32).view(np.float32)
+        return Sparse(ids[:count], linear(logp[:count]), linear(backoffs.sum(dtype=np.float64, keepdims=True)))
 
     def listed(self, purpose: str) -> TrieTable:
         if not self.layout.is_trie:
