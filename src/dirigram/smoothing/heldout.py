@@ -6,24 +6,23 @@ say where it came from and whether it is a copy; `trust.py` acts on them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.ids import BOS, EOS
-from dirigram.shards.corpus import Chunk, Corpus
-from dirigram.smoothing.copies import WHOLE, copied_from_corpus, shingles
+from dirigram.ids import BOS
+from dirigram.shards.corpus import Corpus
+from dirigram.smoothing.copies import copied_from_corpus, without_relatives
+from dirigram.smoothing.shingles import WHOLE, Span, occurrences, sentence_bounds, sentences_with, shingles
 from dirigram.smoothing.trust import COPIED, DISTANT, GIVEN, UNKNOWN
 
 _PARTS = 8  # a fold holds out one part in so many
 _BLOCK = 4000  # small texts have fewer blocks in a fold, so that each is about this long
 _LARGE = 3_000_000  # the pilot model of a longer text sees this many tokens, or a sixth if that is more
 _SURPLUS = 10  # see `_copied`
-_MOST_COPIES = 100_000  # taken out of one fold
+_PROBES = 0.25  # of a fold's tokens; see `_probed`
+_MOSTLY = 0.8  # of a fold's tokens
 _VALIDATION_WORTH = 10  # held-out tokens of the training text that one new validation token replaces
-
-Span = tuple[int, int]
 
 
 class Fold(NamedTuple):
@@ -76,40 +75,19 @@ def _layout(corpus: Corpus, tokens: int) -> list[tuple[list[Span], list[Span]]]:
 
 def _sentences(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The hashes of whole sentences, and where they start and the last one ends."""
-    ends = np.flatnonzero(ids == EOS)
-    return shingles(ids, WHOLE)[ends], np.append(0, ends + 1)
-
-
-def _matches(wanted: np.ndarray, chunk: Chunk) -> np.ndarray:
-    """A row (place in `wanted`, start, stop) for each sentence of the chunk whose hash is in that sorted array."""
-    hashes, starts = _sentences(chunk.ids())
-    places = np.minimum(np.searchsorted(wanted, hashes), len(wanted) - 1)
-    return np.column_stack([places, starts[:-1], starts[1:]])[wanted[places] == hashes]
+    bounds = sentence_bounds(ids)
+    return shingles(ids, WHOLE)[bounds[1:] - 1], bounds
 
 
 def _copied(corpus: Corpus, sentences: np.ndarray) -> np.ndarray:
-    """Which of some sorted, distinct sentences are in the text several times because it was copied.
+    """Which of some distinct sentences are in the text several times because it was copied.
 
     Sentences that recur by nature, and so will recur in new text, thin out gradually: for every ten that occur c times,
     at least one occurs c + 1 times. Copying leaves a spike at c.
     """
-    occurrences = np.zeros(len(sentences), np.int64)
-    for matches in corpus.workspace.map(partial(_matches, sentences), corpus.chunks):
-        np.add.at(occurrences, matches[:, 0], 1)
-    counts, kind, sizes = np.unique(occurrences, return_inverse=True, return_counts=True)
+    counts, kind, sizes = np.unique(occurrences(corpus, sentences, WHOLE), return_inverse=True, return_counts=True)
     following = np.append(np.where(np.diff(counts) == 1, sizes[1:], 0), 0)
     return ((counts > 1) & (sizes > _SURPLUS * (following + 1)))[kind]
-
-
-def _places(corpus: Corpus, sentences: np.ndarray) -> list[Span] | None:
-    """Where some sorted sentences stand, or None if that is in too many places."""
-    spans: list[Span] = []
-    if len(sentences):
-        for number, matches in enumerate(corpus.workspace.map(partial(_matches, sentences), corpus.chunks)):
-            spans += map(tuple, (matches[:, 1:] + corpus.starts[number]).tolist())
-            if len(spans) > _MOST_COPIES:
-                return None
-    return spans
 
 
 def _union(spans: Sequence[Span]) -> list[Span]:
@@ -154,7 +132,7 @@ def _splits(corpus: Corpus, tokens: int) -> Iterator[tuple[Corpus, np.ndarray]]:
         if (is_copied := np.isin(hashes, copied)).any():
             is_new = ~is_copied | ~(np.isin(hashes, used) | repeated(block)[starts[:-1]])
             block, is_copied = block[: starts[-1]][is_new.repeat(np.diff(starts))], is_copied & is_new
-        copies, used = _places(corpus, np.unique(hashes[is_copied])), np.union1d(used, hashes[is_copied])
+        copies, used = sentences_with(corpus, hashes[is_copied], WHOLE), np.union1d(used, hashes[is_copied])
         if len(block) and copies is not None:
             unseen = _union([*spans, *gaps, *copies])
             if len(corpus) - sum(stop - start for start, stop in unseen) >= len(corpus) / 10:
@@ -172,9 +150,23 @@ def excerpt(ids: np.ndarray, tokens: int) -> np.ndarray:
 Seen = Callable[[np.ndarray], np.ndarray]  # which positions of some sentences a background model has seen
 
 
-def _fold(rest: Corpus, ids: np.ndarray, flags: np.ndarray, seen: Seen | None) -> Fold:
-    copied = copied_from_corpus(ids, rest) | (seen(ids) if seen else False)
+def _fold(rest: Corpus, ids: np.ndarray, flags: np.ndarray, seen: Seen | None, has_relatives: bool = True) -> Fold:
+    copied = copied_from_corpus(ids, rest, has_relatives) | (seen(ids) if seen else False)
     return Fold(rest, ids, (flags | COPIED * copied | UNKNOWN * (rest.counts[ids] == 0)).astype(np.uint8))
+
+
+def _probed(fold: Fold, seen: Seen | None) -> Fold:
+    """If hardly any sentence is new, the first few are made so: their relatives leave the rest. They are the probes."""
+    rest, ids, flags = fold
+    bounds = sentence_bounds(ids[flags & GIVEN == 0])
+    if np.count_nonzero(flags[: bounds[-1]] & COPIED) <= _MOSTLY * bounds[-1]:
+        return fold
+    end = bounds[np.searchsorted(bounds, _PROBES * bounds[-1])]
+    if (strangers := without_relatives(ids[:end], rest)) is None:
+        return fold
+    flags = flags | np.uint8(UNKNOWN) * (strangers.counts[ids] == 0)
+    flags[:end] = _fold(strangers, ids[:end], np.zeros(end, np.uint8), seen, has_relatives=False).flags
+    return Fold(strangers, ids, flags)
 
 
 def folds(
@@ -196,7 +188,7 @@ def folds(
     number = -1
     for number, (rest, block) in zip(range(count), _splits(corpus, tokens), strict=False):
         flags = np.concatenate([np.zeros(len(block), np.uint8), given_flags[turn == number]])
-        yield _fold(rest, np.concatenate([block, given[turn == number]]), flags, seen)
+        yield _probed(_fold(rest, np.concatenate([block, given[turn == number]]), flags, seen), seen)
     if (turn > number).any():
         yield _fold(corpus, given[turn > number], given_flags[turn > number], seen)
 
