@@ -1,6 +1,6 @@
 """Whether what a model has learned still suits after more text, and learning it again without the old text.
 
-The old counts retell the old sentences, though not their order, and learning then goes as in training.
+The old counts retell the old sentences, roughly in their order, and learning then goes as in training.
 """
 
 from dataclasses import replace
@@ -21,7 +21,9 @@ from dirigram.smoothing.rule import Smoothing
 from dirigram.smoothing.trust import COPIED, GIVEN
 from dirigram.tables.retelling import retold
 
-_GROWTH = 1.5  # times the tokens that were learned from
+_GROWTHS = 0.15, 0.5  # of the tokens that were learned from, in a small model and in a large one
+_SMALL = 100_000  # tokens, which are quickly learned from
+_LITTLE_GROWTH = 0.05
 _JUDGED_TOKENS = 20_000
 _COPIES = 0.03  # of all tokens
 _STRANGE = 0.4  # log10 for each token, between the new text and the model's own sentences
@@ -51,11 +53,15 @@ def learns(smoothing: Smoothing) -> bool:
     return isinstance(smoothing, Learned) or (isinstance(smoothing, DirichletSmoothing) and smoothing.has_learned)
 
 
+def _growth(model: Backoff, corpus: Corpus) -> float:
+    return (_old_tokens(model) + len(corpus)) / learned_on(model) - 1
+
+
 def _is_little(model: Backoff, corpus: Corpus) -> bool:
     """Whether the new text can only check what was learned, being too short to learn from or to outdate it."""
     if model.table.order == 1:  # whose counts retell no sentences
         return True
-    return len(corpus) < _LITTLE_TEXT and _old_tokens(model) + len(corpus) < _GROWTH * learned_on(model)
+    return len(corpus) < _LITTLE_TEXT and _growth(model, corpus) < _LITTLE_GROWTH
 
 
 def _excerpt(corpus: Corpus) -> np.ndarray:
@@ -77,7 +83,7 @@ def _adds_copies(model: Backoff, corpus: Corpus) -> bool:
 
 
 def still_suits(model: Backoff, corpus: Corpus) -> bool:
-    has_grown = _old_tokens(model) + len(corpus) >= _GROWTH * learned_on(model)
+    has_grown = _growth(model, corpus) >= _GROWTHS[learned_on(model) > _SMALL]
     return not (has_grown or _adds_copies(model, corpus) or _is_strange(model, corpus))
 
 
@@ -91,6 +97,14 @@ def _checked(model: Backoff, recipe: Recipe, corpus: Corpus) -> Smoothing:
     return learn_from([Pilot(counts, ids, flags)], recipe.smoothing, recipe.base, counts.word_counts)
 
 
+def _old_text(model: Backoff) -> np.ndarray:
+    """The words that the retelling leaves over make a last sentence, or they would pass for a fixed vocabulary's."""
+    count, size = model.counts["count"], len(model.words)
+    ids = retold(model.table.listed("updating").trie, count)
+    left = np.flatnonzero((count[:size] > 0) & (np.bincount(ids, minlength=size) == 0))
+    return np.concatenate([ids, [BOS], left, [EOS]]) if len(left) else ids
+
+
 def reconsidered(model: Backoff, recipe: Recipe, corpus: Corpus) -> tuple[Recipe, Corpus | None]:
     """The recipe for the model's text and a corpus; and, if it was learned again, the text that it was learned from."""
     unchanged = replace(recipe, learned_on=learned_on(model))
@@ -98,8 +112,7 @@ def reconsidered(model: Backoff, recipe: Recipe, corpus: Corpus) -> tuple[Recipe
         return unchanged, None
     if _is_little(model, corpus):
         return replace(unchanged, smoothing=_checked(model, recipe, corpus)), None
-    old = retold(model.table.listed("updating").trie, model.counts["count"])
-    both = Corpus.from_ids(np.concatenate([old, corpus.ids()]), corpus.vocabulary_size, corpus.workspace)
+    both = Corpus.from_ids(np.concatenate([_old_text(model), corpus.ids()]), corpus.vocabulary_size, corpus.workspace)
     if learns(recipe.smoothing):
         recipe = replace(recipe, smoothing=learn_smoothing(recipe.smoothing.name, both, recipe.order, recipe.base))
     return recipe, both

@@ -9,14 +9,30 @@ from dirigram.tables.trie import Trie, frozen
 
 
 def retold(trie: Trie, count: np.ndarray) -> np.ndarray:
-    """The ids of sentences, in no useful order, that use up each longest n-gram as often as it was counted.
+    """The ids of sentences that use up each longest n-gram as often as it was counted.
 
     At a high order they are nearly the original sentences. The few n-grams that form loops of their own are left over.
     """
     ids = np.empty(int(count[: trie.vocabulary_size].sum()), np.uint32)
     first = np.zeros(len(trie.child), np.int64)
     arrays = (frozen(array) for array in (trie.word, trie.child, suffix_links(trie), count))
-    return ids[: _walk(*arrays, first, np.random.default_rng(0), ids)]
+    random = np.random.default_rng(0)
+    return _in_order(ids[: _walk(*arrays, first, random, ids)], random)
+
+
+def _in_order(ids: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The sentences roughly as they stood, so that a document's sentences can be held out together.
+
+    Words are numbered as they first appear, so a sentence's highest id dates it. Of those with the same highest id, one
+    brought that word in, and the others came at some later time.
+    """
+    starts = np.flatnonzero(ids == BOS)
+    lengths = np.diff(starts, append=len(ids))
+    _, first, date = np.unique(np.maximum.reduceat(ids, starts), return_index=True, return_inverse=True)
+    delay = random.random(len(starts))
+    delay[first] = 0
+    order = np.argsort(date + delay * (len(first) - date), kind="stable")
+    return ids[np.arange(len(ids)) + (starts[order] - np.cumsum(lengths[order]) + lengths[order]).repeat(lengths[order])]
 
 
 @kernel
