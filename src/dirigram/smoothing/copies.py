@@ -26,6 +26,7 @@ _QUANTILES = 0.95, 0.6  # the same, as quantiles of the drawn sentences
 _COMMON = 0.2  # of the tokens
 _RARE = 6, 2  # occurrences of a shingle; the first that leaves half of the corpus
 _NARROWEST = 3
+_SURPLUS = 10  # see `in_spikes`
 
 
 def _sentence_means(ids: np.ndarray, values: np.ndarray, counted: np.ndarray) -> np.ndarray:
@@ -69,6 +70,25 @@ def copied_from_corpus(ids: np.ndarray, corpus: Corpus, has_relatives: bool = Tr
         hashes, counts, _ = _narrow_shingles(ids, corpus)
         overlap[_sentence_means(ids, (counts > 0) & (counts <= _RARE[0]), hashes != 0) > 0] = 1
     return _copies(overlap, _OVERLAPS, is_short)
+
+
+def in_spikes(counts: np.ndarray) -> np.ndarray:
+    """Which of some distinct shingles, with these counts in a text, are there several times because it was copied.
+
+    Those that recur by nature, and so will recur in new text, thin out gradually: for every ten that occur c times,
+    at least one occurs c + 1 times. Copying leaves a spike at c.
+    """
+    counts, kind, sizes = np.unique(counts, return_inverse=True, return_counts=True)
+    following = np.append(np.where(np.diff(counts) == 1, sizes[1:], 0), 0)
+    return ((counts > 1) & (sizes > _SURPLUS * (following + 1)))[kind]
+
+
+def is_copied_whole(ids: np.ndarray, rest: Corpus) -> bool:
+    """Whether some sentences and the rest make a text that recurs through copying, not by nature."""
+    hashes, counts, _ = _narrow_shingles(ids, rest)
+    _, first, own = np.unique(hashes[hashes != 0], return_index=True, return_counts=True)
+    counts = counts[hashes != 0][first] + own
+    return bool(np.count_nonzero(in_spikes(counts)) > len(counts) / 2)
 
 
 def without_relatives(ids: np.ndarray, corpus: Corpus) -> Corpus | None:

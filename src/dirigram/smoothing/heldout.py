@@ -12,17 +12,20 @@ import numpy as np
 
 from dirigram.ids import BOS
 from dirigram.shards.corpus import Corpus
-from dirigram.smoothing.copies import copied_from_corpus, without_relatives
+from dirigram.smoothing.copies import copied_from_corpus, in_spikes, is_copied_whole, without_relatives
 from dirigram.smoothing.shingles import WHOLE, Span, occurrences, sentence_bounds, sentences_with, shingles
 from dirigram.smoothing.trust import COPIED, DISTANT, GIVEN, UNKNOWN
 
 _PARTS = 8  # a fold holds out one part in so many
 _BLOCK = 4000  # small texts have fewer blocks in a fold, so that each is about this long
 _LARGE = 3_000_000  # the pilot model of a longer text sees this many tokens, or a sixth if that is more
-_SURPLUS = 10  # see `_copied`
+_SPREAD, _LEAST_BLOCK = 8, 300  # all folds together have so many blocks, if that leaves each so many tokens
 _PROBES = 0.25  # of a fold's tokens; see `_probed`
 _MOSTLY = 0.8  # of a fold's tokens
 _VALIDATION_WORTH = 10  # held-out tokens of the training text that one new validation token replaces
+
+
+_Cut = tuple[list[Span], list[Span]]  # the spans that a fold holds out, and more that its pilot model does not see
 
 
 class Fold(NamedTuple):
@@ -59,14 +62,14 @@ def _is_sorted(corpus: Corpus) -> bool:
     )
 
 
-def _layout(corpus: Corpus, tokens: int) -> list[tuple[list[Span], list[Span]]]:
-    """For each fold, the spans that it holds out and the spans that its pilot model does not see."""
+def _layout(corpus: Corpus, tokens: int, most: int) -> list[_Cut]:
     size = len(corpus)
     if size > _LARGE:  # one fold, whose blocks stand in the middle of wide gaps, away from the rest of their documents
         folds, periods, gap = 1, min(size // 250_000, 32), min(1 - _LARGE / size, 5 / 6)
     else:
-        folds, periods, gap = min(round(tokens * _PARTS / size) or 1, _PARTS), min(size // _PARTS // _BLOCK + 1, 8), 0
+        folds, periods, gap = min(round(tokens * _PARTS / size) or 1, most), min(size // _PARTS // _BLOCK + 1, 8), 0
     width = min(1 / _PARTS, tokens / folds / size)
+    periods = max(periods, min(_SPREAD // folds, int(size * width) // _LEAST_BLOCK))
     if _is_sorted(corpus):  # a long block would take away all sentences that start like its own
         periods = min(int(size * width) // 40 + 1, 1000)
     middles = (np.arange(folds) + 0.5) / folds
@@ -77,17 +80,6 @@ def _sentences(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The hashes of whole sentences, and where they start and the last one ends."""
     bounds = sentence_bounds(ids)
     return shingles(ids, WHOLE)[bounds[1:] - 1], bounds
-
-
-def _copied(corpus: Corpus, sentences: np.ndarray) -> np.ndarray:
-    """Which of some distinct sentences are in the text several times because it was copied.
-
-    Sentences that recur by nature, and so will recur in new text, thin out gradually: for every ten that occur c times,
-    at least one occurs c + 1 times. Copying leaves a spike at c.
-    """
-    counts, kind, sizes = np.unique(occurrences(corpus, sentences, WHOLE), return_inverse=True, return_counts=True)
-    following = np.append(np.where(np.diff(counts) == 1, sizes[1:], 0), 0)
-    return ((counts > 1) & (sizes > _SURPLUS * (following + 1)))[kind]
 
 
 def _union(spans: Sequence[Span]) -> list[Span]:
@@ -116,17 +108,16 @@ def repeated(ids: np.ndarray) -> np.ndarray:
     return np.append(later.repeat(np.diff(starts)), np.zeros(len(ids) - starts[-1], bool))
 
 
-def _splits(corpus: Corpus, tokens: int) -> Iterator[tuple[Corpus, np.ndarray]]:
+def _splits(corpus: Corpus, layout: list[_Cut], tokens: int) -> Iterator[tuple[Corpus, np.ndarray]]:
     """The rest and the held-out ids of each fold.
 
     Where the text was copied whole, a sentence is held out once, and its copies leave the rest.
     """
-    layout = _layout(corpus, tokens)
     blocks = [_read(corpus, spans, tokens) for spans, _ in layout]
     sentences = np.unique(np.concatenate([_sentences(block)[0] for block in blocks]))
     copied = used = sentences[:0]
     if len(sentences):
-        copied = sentences[_copied(corpus, sentences)]
+        copied = sentences[in_spikes(occurrences(corpus, sentences, WHOLE))]
     for (spans, gaps), block in zip(layout, blocks, strict=True):
         hashes, starts = _sentences(block)
         if (is_copied := np.isin(hashes, copied)).any():
@@ -156,12 +147,16 @@ def _fold(rest: Corpus, ids: np.ndarray, flags: np.ndarray, seen: Seen | None, h
 
 
 def _probed(fold: Fold, seen: Seen | None) -> Fold:
-    """If hardly any sentence is new, the first few are made so: their relatives leave the rest. They are the probes."""
+    """If hardly any sentence is new, some are made so: their relatives leave the rest. They are the probes.
+
+    All are probes if the text was copied. Otherwise it may recur by nature, and most stay as they are.
+    """
     rest, ids, flags = fold
     bounds = sentence_bounds(ids[flags & GIVEN == 0])
     if np.count_nonzero(flags[: bounds[-1]] & COPIED) <= _MOSTLY * bounds[-1]:
         return fold
-    end = bounds[np.searchsorted(bounds, _PROBES * bounds[-1])]
+    share = 1 if is_copied_whole(ids[: bounds[-1]], rest) else _PROBES
+    end = bounds[np.searchsorted(bounds, share * bounds[-1])]
     if (strangers := without_relatives(ids[:end], rest)) is None:
         return fold
     flags = flags | np.uint8(UNKNOWN) * (strangers.counts[ids] == 0)
@@ -183,10 +178,10 @@ def folds(
         given_flags = _fold(corpus, given, GIVEN | COPIED * repeated(given), seen).flags & (GIVEN | COPIED)
         new = int(np.count_nonzero(given_flags == GIVEN))
         tokens = max(min(tokens - _VALIDATION_WORTH * new, tokens - len(given)), tokens // 10)
-    count = min(len(_layout(corpus, tokens)), most)
-    turn = np.cumsum(given == BOS) * count // (np.count_nonzero(given == BOS) + 1)
+    layout = _layout(corpus, tokens, most)
+    turn = np.cumsum(given == BOS) * len(layout) // (np.count_nonzero(given == BOS) + 1)
     number = -1
-    for number, (rest, block) in zip(range(count), _splits(corpus, tokens), strict=False):
+    for number, (rest, block) in enumerate(_splits(corpus, layout, tokens)):
         flags = np.concatenate([np.zeros(len(block), np.uint8), given_flags[turn == number]])
         yield _probed(_fold(rest, np.concatenate([block, given[turn == number]]), flags, seen), seen)
     if (turn > number).any():

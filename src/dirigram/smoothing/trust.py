@@ -100,7 +100,7 @@ def trusted(
     for tokens in tried:
         parameters = fit(tokens)
         verdict = judge(parameters, 1.0, judged)
-        if verdict.bounded and is_new.any() and verdict.gains[is_new].mean() >= _MARGIN:
+        if verdict.bounded and is_new.sum() >= _FEWEST and not _loses(verdict.gains[is_new] - _MARGIN, -2):
             break
     own = flags[flags & (GIVEN | DISTANT) == 0]
     trust, copy_share = 1.0, np.count_nonzero(own & COPIED) / max(len(own), 1)
