@@ -28,7 +28,7 @@ from dirigram.runtime.threads import parallel_map
 from dirigram.shards.corpus import Corpus
 from dirigram.smoothing.heldout import Fold, folds, sampled
 from dirigram.smoothing.kneser_ney import KneserNey
-from dirigram.smoothing.trust import Verdict, is_cautious, selections, trusted
+from dirigram.smoothing.trust import Verdict, is_cautious, selections, spread, trusted
 from dirigram.text.tokenizers import Tokenizer
 from dirigram.text.vocabulary import Vocabulary
 
@@ -38,6 +38,7 @@ _FINE_ORDER = 3
 _FIRST_PASSES, _FINAL_PASSES = 4, 2
 _LONG_TEXT = 5_000_000
 _HELD_OUT_TOKENS = 150_000
+_USUAL_UNKNOWN = 0.1  # of the tokens
 _CLUSTERED_TOKENS = 1 << 25  # a longer text is sampled
 _PILOT_TOKENS = 8_000_000
 _LEAST_SAMPLE = 500_000
@@ -118,6 +119,13 @@ def _fit_gates(
     return mixture.gate, fit_gate(start, inputs, fitted(tokens))
 
 
+def _scored(ids: np.ndarray, predicts_unknown: bool) -> np.ndarray:
+    """Unless <unk> has a probability worth the name, weights are spent on it only as far as it is unusually common."""
+    scored, unknown = (ids != BOS) & ((ids != UNK) | predicts_unknown), np.flatnonzero(ids == UNK)
+    scored[spread(unknown, max(len(unknown) - int(_USUAL_UNKNOWN * len(ids)), 0))] = True
+    return scored
+
+
 def _pilot(recipe: Recipe, words: Vocabulary, rest: Corpus) -> Backoff:
     """The word model of part of the text, over the final model's words, whichever a cut-off would drop here."""
     if recipe.cutoffs and recipe.cutoffs[0]:
@@ -147,8 +155,7 @@ def train_with_classes(
     rest = part.mapped(to_final, len(words))
     if interpolated and not recipe.fixed_vocabulary and (open_vocabulary or recipe.base is None):
         ids[rest.counts[ids] == 0] = UNK
-    # Unless <unk> has a probability worth the name, the weights should not be spent on it.
-    scored = (ids != BOS) & ((ids != UNK) | open_vocabulary | (whole.counts[UNK] > 0))
+    scored = _scored(ids, open_vocabulary or whole.counts[UNK] > 0)
 
     with progress(description="learning classes", total=4, unit="step") as bar:
         traits, orders = spelling_traits(words.words), _class_orders(recipe.order, corpus)
