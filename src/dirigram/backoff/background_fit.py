@@ -30,8 +30,10 @@ _TILT_POWERS = 0.4, 0.0, 0.8  # the first wins a tie
 _ROOT_LOGITS = np.array([0, 0, -1, -1, -3])  # where the weights of the root parts start
 _RISK = 0.012  # nats for each token that may be lost on the background's own kind of text
 _FULL_RISK = 1500  # new tokens; a shorter text may risk less, so that adding sentences one at a time risks no more
-_TOPIC_GAINS = 0.52, 0.38  # the most nats that a topic explains, beside held-out text and far from it
-_DOCUMENT = 10_000  # tokens; a longer text probably has several topics
+_TOPIC_RISK = 0.018  # more, for a text that gains unusually but may still be just one topic
+_USUAL_GAIN = 0.45  # nats for each token, beside held-out text
+_TOPIC_GAINS = 2.0, 0.7  # the most that a topic explains, beside held-out text and far from it
+_DOCUMENT = 13_000  # tokens; a longer text probably has several topics
 _RISK_FOR_GAIN = 6
 _USUAL_LACK = 0.15  # of the tokens; a small background lacks this many in text of its own kind
 _NEW_WORD_GAIN = 3  # nats for each token beyond those, since the background has no real probability for them
@@ -75,10 +77,9 @@ def fit_weights(folds: Iterable[Trial], usual: Trial, size: int, order: int, is_
         new = np.flatnonzero(flags & COPIED == 0)
         gain = _gains(weights, power, 1, {power: sample.take(new) for power, sample in samples.items()})
         gain[lacking[new]] = _NEW_WORD_GAIN * max(1 - _USUAL_LACK * len(new) / max(lacking[new].sum(), 1), 0)
-        is_near, documents = flags[new] == 0, max(news / _DOCUMENT, 1)
+        is_near = flags[new] == 0
         near, far = (gain[part].sum() / (np.count_nonzero(part) + _FEW_TOKENS) for part in (is_near, ~is_near))
-        beyond_topic = max(near - _TOPIC_GAINS[0], (far - _TOPIC_GAINS[1] / documents**2) * documents)
-        return weights, power, _RISK * min(1, news / _FULL_RISK) + _RISK_FOR_GAIN * max(beyond_topic, 0)
+        return weights, power, _risk(news, near, far)
 
     def judge(parameters: tuple[Weights, float, float], trust: float, tokens: np.ndarray) -> Verdict:
         weights, power, risk = parameters
@@ -89,6 +90,14 @@ def fit_weights(folds: Iterable[Trial], usual: Trial, size: int, order: int, is_
 
     (weights, power, _), trust = trusted(flags, fit, judge, _LEAST_TRUST)
     return weights.drawn_back(max(trust, _LEAST_TRUST)), _softer(power, trust)
+
+
+def _risk(tokens: float, near: float, far: float) -> float:
+    """What may be lost on the background's kind of text, given the gains beside held-out text and far from it."""
+    documents = max(tokens / _DOCUMENT, 1)
+    beyond_topic = max(near - _TOPIC_GAINS[0], (far - _TOPIC_GAINS[1] / documents**2) * documents, 0)
+    unusual = min(max(near - _USUAL_GAIN, 0) / 10, _TOPIC_RISK)
+    return _RISK * min(1, tokens / _FULL_RISK) + unusual + _RISK_FOR_GAIN * beyond_topic
 
 
 def _softer(power: float, trust: float) -> float:
