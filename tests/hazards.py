@@ -175,7 +175,6 @@ def prior_texts(source):
             yield f"text of size {count}, {overlap:.0%} in the background", seen[:inside] + new[: count - inside]
     quarter = len(seen) // 4
     yield "near copies of the background's text", edited(seen[:quarter])
-    yield "the background's text, with other line breaks", rewrapped(seen[:quarter])
     yield "the background's text among new lines", shuffled(seen[:quarter] + new[: quarter // 4])
     yield "one line 500 times", new[:1] * 500
     yield "new documents, copied and shuffled", recopied_documents(new[:quarter])
@@ -196,6 +195,12 @@ def priors(source):
         ("the background's text, with dirichlet", seen, {"smoothing": "dirichlet"}),
     ]:
         yield compared(PRIOR, case, dg.train(text, prior=background, **{"order": 3} | options), background, source.test)
+    model = dg.train(rewrapped(seen), 3, prior=background)  # other line breaks can make text of another kind
+    yield compared(PRIOR, "the background's text, with other line breaks", model, background, rewrapped(source.test))
+    for count in 10, 30:  # a few lines may be all about one thing
+        for start in range(0, len(source.spare) - count, len(source.spare) // 4):
+            model = dg.train(source.spare[start : start + count], 3, prior=background)
+            yield compared(PRIOR, f"{count} new lines from line {start}", model, background, source.test)
     pruned = background.pruned(size=sum(background.info()["ngrams"]) // 2)
     yield compared(PRIOR, "the text of a pruned background", dg.train(seen, 3, prior=pruned), pruned, source.test)
 

@@ -77,9 +77,8 @@ def fit_weights(folds: Iterable[Trial], usual: Trial, size: int, order: int, is_
         new = np.flatnonzero(flags & COPIED == 0)
         gain = _gains(weights, power, 1, {power: sample.take(new) for power, sample in samples.items()})
         gain[lacking[new]] = _NEW_WORD_GAIN * max(1 - _USUAL_LACK * len(new) / max(lacking[new].sum(), 1), 0)
-        is_near = flags[new] == 0
-        near, far = (gain[part].sum() / (np.count_nonzero(part) + _FEW_TOKENS) for part in (is_near, ~is_near))
-        return weights, power, _risk(news, near, far)
+        kinds = (flags[new] == kind for kind in (0, DISTANT, GIVEN))
+        return weights, power, _risk(news, *(gain[kind].sum() / (kind.sum() + _FEW_TOKENS) for kind in kinds))
 
     def judge(parameters: tuple[Weights, float, float], trust: float, tokens: np.ndarray) -> Verdict:
         weights, power, risk = parameters
@@ -92,10 +91,14 @@ def fit_weights(folds: Iterable[Trial], usual: Trial, size: int, order: int, is_
     return weights.drawn_back(max(trust, _LEAST_TRUST)), _softer(power, trust)
 
 
-def _risk(tokens: float, near: float, far: float) -> float:
-    """What may be lost on the background's kind of text, given the gains beside held-out text and far from it."""
+def _risk(tokens: float, near: float, far: float, given: float) -> float:
+    """What may be lost on the background's kind of text.
+
+    The gains are those beside held-out text, far from it, and on the validation text, which says what will be scored.
+    """
     documents = max(tokens / _DOCUMENT, 1)
-    beyond_topic = max(near - _TOPIC_GAINS[0], (far - _TOPIC_GAINS[1] / documents**2) * documents, 0)
+    over_documents = (max(far, given) - _TOPIC_GAINS[1] / documents**2) * documents
+    beyond_topic = max(near - _TOPIC_GAINS[0], over_documents, min(near, given) - _USUAL_GAIN, 0)
     unusual = min(max(near - _USUAL_GAIN, 0) / 10, _TOPIC_RISK)
     return _RISK * min(1, tokens / _FULL_RISK) + unusual + _RISK_FOR_GAIN * beyond_topic
 
