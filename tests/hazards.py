@@ -227,12 +227,13 @@ def mixtures(source):
     for case, text in [
         ("tuned on fresh text", source.valid),
         ("tuned on the smaller model's text", small),
-        ("tuned on near copies of it", edited(small)),
         ("tuned on it and a little fresh text", small + source.valid[: len(small) // 10]),
         ("tuned on the larger model's text", source.train[:1000]),
         ("tuned on one line", source.valid[:1]),
     ]:
         yield compared(MIX, case, dg.mix(models, tune=text), equal, source.test)
+    model = dg.mix(models, tune=edited(small))  # edits can make text of another kind, which suits another model
+    yield compared(MIX, "tuned on near copies of the smaller model's text", model, equal, edited(source.test))
 
 
 def updated(case, old, steps, tests, **options):

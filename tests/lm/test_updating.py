@@ -109,8 +109,8 @@ def test_learned_weights_stay_and_new_words_join(files):
 def test_growth_is_measured_from_the_last_learning(files):
     lines = files[0].read_text().splitlines()
     models = [dg.train(lines[:700], 3)]
-    for start in 700, 900, 1100:
-        models.append(models[-1].updated(lines[start : start + 200]))
+    for start in 700, 800, 900:
+        models.append(models[-1].updated(lines[start : start + 100]))
     weights = [model.parts.backoff.training.smoothing["context_weights"] for model in models]
     assert [np.array_equal(*pair) for pair in pairwise(weights)] == [True, False, True]
 

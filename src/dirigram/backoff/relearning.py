@@ -21,7 +21,7 @@ from dirigram.smoothing.rule import Smoothing
 from dirigram.smoothing.trust import COPIED, GIVEN
 from dirigram.tables.retelling import retold
 
-_GROWTHS = 0.15, 0.5  # of the tokens that were learned from, in a small model and in a large one
+_GROWTHS = 0.2, 0.5  # of the tokens that were learned from, in a small model and in a large one
 _SMALL = 100_000  # tokens, which are quickly learned from
 _LITTLE_GROWTH = 0.05
 _JUDGED_TOKENS = 20_000
