@@ -190,6 +190,18 @@ def test_what_is_impossible_stays_so(smoothing, lines, tmp_path):
     np.testing.assert_allclose(*([model.score(line, eos=False) for line in lines] for model in (small, exact)), 0.05)
 
 
+def test_queries_name_damage_that_checksums_miss(lm, lines, tmp_path):
+    lm.save(tmp_path / "lm.dgm", compact=True)
+    tree = container.read_model(tmp_path / "lm.dgm")
+    tree["table"]["levels"][0]["data"] = data = tree["table"]["levels"][0]["data"].copy()
+    data[np.random.default_rng(0).random(len(data)) < 0.1] = 255
+    container.write_model(tmp_path / "spoilt.dgm", tree)
+    spoilt = dg.load(tmp_path / "spoilt.dgm")
+    for query in spoilt.distribution, spoilt.predict, spoilt.complete, lambda line: spoilt.best_paths(line.split()):
+        with np.errstate(all="ignore"), pytest.raises(dg.InputError, match="damaged"):
+            [query(" ".join(line.split()[:size])) for line in lines for size in (2, 3, 4)]
+
+
 def test_sampling_names_damage_that_checksums_miss(lm, tmp_path):
     lm.pruned(order=2).save(tmp_path / "lm.dgm", compact=True)
     tree = container.read_model(tmp_path / "lm.dgm")

@@ -154,7 +154,7 @@ class _Description:
             self.add([(member.name, member.value) for member in value])
         elif hasattr(value, "_fields"):
             self.add((value._fields, value._field_defaults))
-        else:
+        elif not issubclass(value, Exception):  # Python looks that up by its name when the kernel raises it
             raise NoFingerprint(repr(value))
 
     def _add_function(self, function: FunctionType) -> None:

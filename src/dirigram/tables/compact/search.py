@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dirigram.errors import InputError
 from dirigram.ids import BOS
 from dirigram.runtime.jit import inlined, kernel, prefetch
 from dirigram.tables.compact.layout import (
@@ -150,7 +151,7 @@ def advance(address: int, state: np.ndarray, word: int, following: np.ndarray) -
     while depth < levels and state[depth] >= 0:
         level = level_at(address, depth)
         if state[depth] >= level.contexts:
-            raise ValueError("the state does not come from this model")
+            raise InputError("the state does not come from this model, or the model is damaged")
         prefetch(level.data, block_of(level, state[depth]))
         prefetch(level.data, block_of(level, state[depth]) + _LINE)
         depth += 1

@@ -124,6 +124,6 @@ class CompactTable(Table):
     def sparse(self, state: State) -> Sparse:
         contexts = np.array([node for node in state[: self.order - 1] if node >= 0], np.int64)
         if len(state) != len(self.empty_state) or (contexts >= self.sizes[: len(contexts)]).any():
-            raise ValueError("the state does not come from this model")
+            raise InputError("the state does not come from this model, or the model is damaged")
         words, probabilities, factor = unpacking.listed_words(self.address, contexts)
         return Sparse(words, probabilities, np.array([factor]))
