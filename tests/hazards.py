@@ -93,6 +93,10 @@ def rewrapped(lines, width=17):
     return [" ".join(words[start : start + width]) for start in range(0, len(words), width)]
 
 
+def numbered(lines, start=0):
+    return [f"{number} {line}" for number, line in enumerate(lines, start)]
+
+
 def recopied_documents(lines):
     """Documents of 25 lines, each copied again and again with probability 0.5, and shuffled."""
     documents = [lines[start : start + 25] for start in range(0, len(lines), 25)]
@@ -109,7 +113,7 @@ def duplicated_texts(lines):
     yield "drawn with replacement", random.Random(0).choices(lines, k=len(lines))
     yield "drawn with replacement, three times as many", random.Random(0).choices(lines, k=3 * len(lines))
     yield "near copies", lines + edited(lines)
-    yield "copies with a serial number", [f"{number} {line}" for number, line in enumerate(lines * 2)]
+    yield "copies with a serial number", numbered(lines * 2)
     yield "copies with other line breaks", lines + rewrapped(lines)
     yield "overlapping windows", list(map(" ".join, pairwise(lines)))
 
@@ -157,7 +161,8 @@ def validation(source):
 
 def classes(source):
     for case, text, valid in hazardous_texts(source):
-        yield compared(CLASSES, case, dg.train(text, classes=True, validation=valid), kneser_ney(text), source.test)
+        test = numbered(source.test, len(text)) if "serial" in case else source.test  # classes learn how lines start
+        yield compared(CLASSES, case, dg.train(text, classes=True, validation=valid), kneser_ney(text), test)
 
 
 def dirichlet(source):

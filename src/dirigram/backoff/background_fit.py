@@ -38,7 +38,7 @@ _RISK_FOR_GAIN = 6
 _USUAL_LACK = 0.15  # of the tokens; a small background lacks this many in text of its own kind
 _NEW_WORD_GAIN = 3  # nats for each token beyond those, since the background has no real probability for them
 _FEW_TOKENS = 300
-_BACKOFF_RISK = 0.05
+_BACKOFF_RISK = 0.02
 _LEAST_TRUST = 1e-5
 
 

@@ -23,6 +23,7 @@ _JUDGED = 6000  # tokens of each kind
 _FEWEST = 5
 _SURE = 2000  # given tokens; a loss on fewer has to be three standard errors
 _SHRINK = 0.7
+_LEANING = 0.035  # the most nats that a fit which favours the given tokens has to gain on the others
 
 Parameters = TypeVar("Parameters")
 
@@ -79,7 +80,7 @@ def _is_safe(verdict: Verdict, flags: np.ndarray, copy_share: float) -> bool:
         )
         as_repetitive = own + copy_share * (copies.mean() - own.mean()) if len(copies) and len(own) else copies
         if len(own) and len(given) >= _SURE:
-            own = own - np.clip((given.mean() - own.mean()) / 3, 0, _MARGIN)  # the fit leans towards another kind
+            own = own - np.clip((given.mean() - own.mean()) / 3, 0, _LEANING)  # the fit leans towards another kind
         if _loses(own) or _loses(as_repetitive) or _loses(distant) or _loses(given, 3 * (len(given) < _SURE)):
             return False
     return verdict.bounded

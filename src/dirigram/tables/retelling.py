@@ -32,7 +32,9 @@ def _in_order(ids: np.ndarray, random: np.random.Generator) -> np.ndarray:
     delay = random.random(len(starts))
     delay[first] = 0
     order = np.argsort(date + delay * (len(first) - date), kind="stable")
-    return ids[np.arange(len(ids)) + (starts[order] - np.cumsum(lengths[order]) + lengths[order]).repeat(lengths[order])]
+    return ids[
+        np.arange(len(ids)) + (starts[order] - np.cumsum(lengths[order]) + lengths[order]).repeat(lengths[order])
+    ]
 
 
 @kernel
