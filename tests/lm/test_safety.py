@@ -1,8 +1,12 @@
 """What a model learns is not fooled by text that it has seen. `benchmarks/safety.py` tries real corpora."""
 
+import random
+
 import pytest
-from hazards import FAMILIES, Source
+from hazards import FAMILIES, PRIOR, Source, compared
 from made_up import Language
+
+import dirigram as dg
 
 LINES = 800
 
@@ -19,3 +23,14 @@ def test_every_promise_holds(family, source):
     results = list(FAMILIES[family](source))
     assert results
     assert [f"{each.case}: {each.promise.text}, {each.excess:+.1%}" for each in results if not each.holds] == []
+
+
+def test_one_topic_moves_a_prior_far_only_with_validation_text(source):
+    draw, words = random.Random(0), sorted(set(" ".join(source.train).split()))
+    phrases = [" ".join(draw.sample(words, 2)) for _ in range(6)]
+    topical = [f"{draw.choice(phrases)} {line}" if draw.random() < 0.7 else line for line in source.spare]
+    background = dg.train(source.train, 3)
+    alone, told = (dg.train(topical[:100], 3, prior=background, validation=each) for each in (None, topical[100:400]))
+    assert compared(PRIOR, "", alone, background, source.test).holds
+    assert compared(PRIOR, "", alone, background, topical[400:]).excess < -0.2
+    assert compared(PRIOR, "", told, alone, topical[400:]).excess < -0.02

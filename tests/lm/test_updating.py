@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up import Language
 from oracle import texts
 from probability_checks import assert_sums_to_one
 
 import dirigram as dg
 from dirigram import ids
 from dirigram.backoff.recipe import Recipe
+from dirigram.ids import BOS
 from dirigram.lm import building
 from dirigram.shards.corpus import Corpus
 from dirigram.smoothing.kneser_ney import KneserNey
@@ -129,6 +131,30 @@ def test_counts_retell_a_text_with_those_counts(files, order):
     assert 0.99 * model.training.tokens < again.training.tokens <= model.training.tokens
     assert 0.99 * model.table.sizes[-1] < again.table.sizes[-1] <= model.table.sizes[-1]
     assert (model.table.score(ids)[1] == again.table.score(ids)[1]).all()
+
+
+def test_counts_retell_the_sentences_roughly_in_order():
+    lines = Language(0).lines(300)
+    model = dg.train(lines, 5, "kneser-ney").parts.backoff
+    ids = retold(model.table.trie, model.counts["count"])
+    told = [
+        " ".join(model.words.words[i] for i in part[1:-1]) for part in np.split(ids, np.flatnonzero(ids == BOS)[1:])
+    ]
+    places = [lines.index(line) for line in told if line in lines]
+    assert np.corrcoef(places, range(len(places)))[0, 1] > 0.8
+
+
+def test_words_that_the_retelling_leaves_over_do_not_change_what_is_learned(files):
+    """The walk leaves some loops through q unvisited. Only a fixed vocabulary has the root's strength learned."""
+    lines = files[0].read_text().splitlines()
+    loops = [f"p{n} q r{n} s{n} q" for n in range(50)]
+    old = dg.train(lines[:200] + loops, 2)
+    backoff = old.parts.backoff
+    assert len(np.unique(retold(backoff.table.trie, backoff.counts["count"]))) < len(backoff.words) - 1
+    updated, again = old.updated(lines[200:600]), dg.train(lines[:200] + loops + lines[200:600], 2)
+    np.testing.assert_array_equal(
+        *(each.parts.backoff.training.smoothing["context_weights"][0] for each in (updated, again))
+    )
 
 
 def test_a_vocabulary_size_stays_fixed(files):

@@ -6,6 +6,7 @@ import pytest
 from dirigram.ids import BOS, EOS
 from dirigram.shards.corpus import Corpus
 from dirigram.smoothing import heldout
+from dirigram.smoothing.trust import COPIED
 
 WORDS = 1000
 
@@ -45,6 +46,28 @@ def test_copies_of_a_held_out_sentence_leave_with_it(copy):
     folds = folds_of(copy(random_sentences(400)), 100_000)
     assert folds
     assert all(set(rest).isdisjoint(held_out) for rest, held_out in folds)
+
+
+@pytest.mark.parametrize("length", [8, 30])
+def test_near_copies_of_a_held_out_sentence_leave_with_it(length):
+    """An edit in the middle of a short sentence changes most of its shingles."""
+    words = np.random.default_rng(0).integers(3, WORDS, (400, length))
+    edited = words.copy()
+    edited[:, length // 2] = np.roll(edited[:, length // 2], 1)
+    sentences = np.pad(np.concatenate([words, edited]), ((0, 0), (1, 1)), constant_values=((0, 0), (BOS, EOS)))
+    folds = list(heldout.folds(Corpus.from_ids(sentences.ravel(), WORDS), 100_000))
+    assert len(folds) == 8
+    for rest, held_out, flags in folds:
+        new = held_out[flags & COPIED == 0].reshape(-1, length + 2)
+        assert len(new) >= 20
+        assert set(map(bytes, new[:, :4])).isdisjoint(map(bytes, rest.ids().reshape(-1, length + 2)[:, :4]))
+
+
+def test_a_single_fold_takes_from_all_over_a_short_text():
+    sentences = random_sentences(1600)
+    [fold] = heldout.folds(Corpus.from_ids(np.concatenate(sentences), WORDS), 100_000, most=1)
+    held_out = {tuple(part.tolist()) for part in np.split(fold.held_out, np.flatnonzero(fold.held_out == BOS)[1:])}
+    assert {place // 400 for place, sentence in enumerate(sentences) if sentence in held_out} == {0, 1, 2, 3}
 
 
 def test_a_sentence_that_recurs_by_nature_stays():
