@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dirigram as dg
+from dirigram.classes.mixture import ClassMixture
 from dirigram.tables import links
 from dirigram.tables.compact.compacting import compacted
 from dirigram.tables.compact.table import CompactTable
@@ -96,6 +97,7 @@ def test_damaged_bits_give_answers_or_an_error(seed):
     assert damaged.score(ids)[1].max() <= 4
     try:
         assert len(damaged.distribution(damaged.state(ids[:4]))) == len(lm.words)
+        assert next(damaged.sample(damaged.empty_state, 20, random, 1.0, 20)).max() < len(lm.words)
         assert damaged.listed("a test").sizes == lm.info()["ngrams"]
     except ValueError as error:
         assert "damaged" in str(error) or "state" in str(error)
@@ -106,3 +108,29 @@ def test_a_state_from_elsewhere_is_refused():
     for query in compact.distribution, lambda state: compact.step(state, 3):
         with pytest.raises(ValueError, match="state"):
             query((3, 1000, -1, -1))
+
+
+@pytest.mark.parametrize("temperature", [1, 0.7])
+@pytest.mark.parametrize("options", [{}, {"classes": True}, {"size": 4000}])
+def test_a_seed_gives_the_sentences_of_the_unpacked_table(options, temperature, tmp_path):
+    lm = dg.train(zipf_text(2000, 0), 4, classes="classes" in options)
+    (lm.pruned(**options) if "size" in options else lm).save(tmp_path / "lm.dgm", compact=True)
+    compact = dg.load(tmp_path / "lm.dgm").parts.predictor
+    if "classes" in options:
+        tables = [table.listed("a test") for table in (compact.table, *compact.class_tables)]
+        plain = ClassMixture(tables[0], tables[1:], compact.classes, compact.gate, compact.interpolated, False)
+    else:
+        plain = compact.listed("a test")
+    drawn = [
+        [*each.sample(each.state([0]), 60, np.random.default_rng(0), temperature, 20)] for each in (compact, plain)
+    ]
+    np.testing.assert_array_equal(*map(np.concatenate, drawn))
+
+
+def test_forgetting_the_running_sums_changes_no_draw(monkeypatch):
+    table = dg.train(zipf_text(2000, 0), 3, "kneser-ney").parts.predictor
+    whole, forgetful = compacted(table), compacted(table)
+    expected = [*whole.sample(whole.empty_state, 300, np.random.default_rng(0), 1.0, 20)]
+    monkeypatch.setattr("dirigram.tables.drawing._MOST_SUMS", 100)
+    np.testing.assert_equal([*forgetful.sample(whole.empty_state, 300, np.random.default_rng(0), 1.0, 20)], expected)
+    assert forgetful._sampler.places[-1] < len(forgetful._sampler.sums) < whole._sampler.places[-1]

@@ -22,10 +22,11 @@ from dirigram.classes.stepping import advance, describe_state
 from dirigram.ids import BOS, UNK
 from dirigram.mixtures.gate import BUCKETS, COMPONENTS, GateInputs, Tokens, shares
 from dirigram.runtime.jit import inlined, kernel
+from dirigram.tables.drawing import DrawableTable
 from dirigram.tables.predictor import State
 from dirigram.tables.sparse import Sparse, Unlisted
 from dirigram.tables.table import ABSENT, ADVANCE, SCORE, SIGNATURES, TRACE, CompiledPredictor, Table
-from dirigram.tables.trie import TrieTable, frozen
+from dirigram.tables.trie import frozen
 
 _CHUNK = 65_536  # tokens: enough that the top of each table stays cached while it is searched
 _LEAST_UNIGRAM = 1e-100  # so that every class has some mass
@@ -125,7 +126,7 @@ class ClassMixture(CompiledPredictor):
         from dirigram.classes.sampling import Drawer
 
         tables = [self.table, *self.class_tables]
-        if temperature != 1 or not all(isinstance(table, TrieTable) for table in tables):
+        if temperature != 1 or not all(isinstance(table, DrawableTable) for table in tables):
             yield from super().sample(state, count, random, temperature, limit)
             return
         self.step(state, BOS)  # which refuses a state from elsewhere

@@ -14,37 +14,35 @@ from dirigram.classes.components import (
     context_of,
     describe_context,
 )
-from dirigram.classes.stepping import describe_word_after, listed_depth
+from dirigram.classes.stepping import describe_word_after
 from dirigram.ids import EOS, UNK
 from dirigram.mixtures.gate import COMPONENTS, GateInputs, fill_shares
 from dirigram.runtime.jit import inlined, kernel
-from dirigram.tables.drawing import Sampler, draw_word, pick_weighted
+from dirigram.tables.drawing import IDS_AT_ONCE, Sampler, backoff_of, draw_word, listed_depth, pick_weighted
 from dirigram.tables.predictor import State
-from dirigram.tables.search import advance, view
 from dirigram.tables.sparse import Groups
-from dirigram.tables.table import ABSENT, Table
+from dirigram.tables.table import ABSENT, advance_with
 
-_IDS_AT_ONCE = 1 << 22
 _PATIENCE = 1 << 24  # refused words in a row; a part that needs more has no mass but for rounding
 
 
 class _Scratch(NamedTuple):
     inputs: GateInputs
     shares: np.ndarray  # [1, component]
-    sums: np.ndarray  # running sums, by component or by order
-    places: np.ndarray
+    sums: np.ndarray  # running sums, by component
     backoffs: np.ndarray
     depths: np.ndarray  # [table]
-    states: np.ndarray  # [table, order]; a trie's state is the nodes of its contexts
-    following: np.ndarray  # one more state
+    states: np.ndarray  # [table, order]
+    following: np.ndarray  # this and the next are room for a state
+    shortened: np.ndarray
 
 
 class Drawer:
-    """The running sums of a mixture whose tables are tries. They grow as contexts are visited."""
+    """The running sums of a mixture whose tables are each a `DrawableTable`. They grow as contexts are visited."""
 
-    def __init__(self, mixture: MixtureView, tables: Sequence[Table]) -> None:
+    def __init__(self, mixture: MixtureView, tables: Sequence[Any]) -> None:
         self._mixture = mixture
-        self._samplers = tuple(Sampler.of(1.0, sum(table.sizes), table.order) for table in tables)
+        self._samplers = tuple(table.sampler(1.0) for table in tables)
         self._members = tuple(
             _with_running_sums(Groups.of(classes, emission, table.vocabulary_size))
             for classes, emission, table in zip(mixture.classes, mixture.emission.T, tables[1:], strict=False)
@@ -59,15 +57,14 @@ class Drawer:
         scratch = _Scratch(
             GateInputs.blank(1),
             np.zeros((1, COMPONENTS)),
-            np.zeros(width + COMPONENTS),
-            np.zeros(width + 1, np.int64),
+            np.zeros(COMPONENTS),
             np.zeros(3, np.float32),
             np.zeros(len(start), np.int64),
             start.copy(),
-            np.zeros(width, np.int64),
+            *np.zeros((2, width), np.int64),
         )
         while count:
-            size = min(max(1, _IDS_AT_ONCE // (limit + 1)), count)
+            size = min(max(1, IDS_AT_ONCE // (limit + 1)), count)
             out = np.empty(size * (limit + 1), np.uint32)
             used = _draw_sentences(self._mixture, self._samplers, self._members, scratch, start, random, limit, out)
             if used < 0:
@@ -81,13 +78,13 @@ def _with_running_sums(members: Groups) -> Groups:
 
 
 @inlined
-def _draw_component(mixture: MixtureView, scratch: _Scratch, uniform: float) -> int:
+def _draw_component(mixture: MixtureView, words: Sampler, scratch: _Scratch, uniform: float) -> int:
     states, depths, backoffs = scratch.states, scratch.depths, scratch.backoffs
     for table in range(len(states)):
         depths[table] = listed_depth(states[table], mixture.context_sizes[table])
     backoffs[0] = backoffs[1] = backoffs[2] = 0
     for order in range(depths[0]):
-        backoffs[min(order, 2)] += view(mixture.addresses[0]).backoff[states[0, order]]
+        backoffs[min(order, 2)] += np.float32(backoff_of(words, states[0, : order + 1]))
     describe_context(mixture, context_of(backoffs, depths, states[0, 0]), scratch.inputs, 0)
     fill_shares(mixture.gate, scratch.inputs, 0, scratch.shares)
     total = 0.0
@@ -100,7 +97,7 @@ def _draw_component(mixture: MixtureView, scratch: _Scratch, uniform: float) -> 
 @inlined
 def _falls_in_part(mixture: MixtureView, scratch: _Scratch, part: int, word: int, uniform: float) -> bool:
     """Whether a word that was drawn from a part of the word table and the shorter parts came from that part."""
-    whole = advance(mixture.addresses[0], scratch.states[0], word, scratch.following)
+    whole = advance_with(mixture.addresses[0], scratch.states[0], word, scratch.following)
     describe_word_after(mixture, scratch.states[0], word, whole, scratch.inputs)
     total = 0.0
     for shorter in range(part + 1):
@@ -117,16 +114,15 @@ def _draw_word(
     random: np.random.Generator,
 ) -> Any:
     """A part of the word table is drawn from by rejection. That takes long only for a part that is seldom chosen."""
-    component = _draw_component(mixture, scratch, random.random())
+    component = _draw_component(mixture, samplers[0], scratch, random.random())
     if component == UNKNOWN:
         return UNK
     table = max(component - UNKNOWN, 0)
     depth = scratch.depths[table] if component > BIGRAM else min(component, scratch.depths[0])
-    contexts = scratch.states[table, :depth]
+    for order in range(len(scratch.shortened)):
+        scratch.shortened[order] = scratch.states[table, order] if order < depth else ABSENT
     for _ in range(_PATIENCE):
-        drawn = draw_word(
-            view(mixture.addresses[table]), samplers[table], contexts, scratch.sums, scratch.places, random
-        )
+        drawn = draw_word(samplers[table], scratch.shortened, scratch.following, random)
         if drawn < 0 or component == UNIGRAM:
             return drawn
         if component >= FIRST_CLASS:
@@ -168,7 +164,7 @@ def _draw_sentences(
             used += 1
             for table in range(len(states)):
                 token = np.int64(mixture.classes[table - 1, word]) if table else word
-                advance(mixture.addresses[table], states[table], token, following)
+                advance_with(mixture.addresses[table], states[table], token, following)
                 for order in range(mixture.context_sizes[table]):
                     states[table, order] = following[order]
         out[used] = EOS

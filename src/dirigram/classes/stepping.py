@@ -22,16 +22,8 @@ from dirigram.ids import BOS, NEVER
 from dirigram.mixtures.gate import COMPONENTS, FEATURES, GateInputs, mix
 from dirigram.runtime.jit import array_at, inlined, kernel, prefetch
 from dirigram.runtime.scratch import matrix_at, stack_memory
+from dirigram.tables.drawing import listed_depth
 from dirigram.tables.table import ABSENT, advance_with, trace_with
-
-
-@inlined
-def listed_depth(state: np.ndarray, most: int) -> int:
-    """The length of the longest context in a table's state."""
-    depth = 0
-    while depth < most and state[depth] != ABSENT:
-        depth += 1
-    return depth
 
 
 @inlined

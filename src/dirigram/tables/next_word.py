@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from dirigram.ids import BOS
 from dirigram.runtime.jit import inlined, kernel
 from dirigram.tables.logarithms import LN10
 from dirigram.tables.ranking import rank
@@ -77,8 +78,25 @@ def _seek(words: np.ndarray, place: int, word: int) -> int:
     return place
 
 
+@kernel(_nrt=False)
+def read_entries(address: int, contexts: np.ndarray, logp: np.ndarray) -> tuple[int, int, float]:
+    """This and the next are the kernels of a `DrawableTable`."""
+    table = view(address)
+    first, size = children(table, contexts[-1]) if len(contexts) else (BOS + 1, table.vocabulary_size - BOS - 1)
+    size = min(size, table.vocabulary_size)  # as it is, unless the table is damaged
+    for entry in range(size * (size <= len(logp))):
+        logp[entry] = table.logp[first + entry]
+    return first, size, np.float64(table.backoff[contexts[-1]]) if len(contexts) else 0.0
+
+
+@kernel(_nrt=False)
+def entry_word(address: int, contexts: np.ndarray, entry: int) -> int:
+    table = view(address)
+    return np.int64(table.word[children(table, contexts[-1])[0] + entry])
+
+
 @inlined
-def is_listed(table: View, contexts: np.ndarray, k: int, word: int) -> bool:
+def _is_listed(table: View, contexts: np.ndarray, k: int, word: int) -> bool:
     """Whether contexts[k] lists the word. If it does not, no longer context does."""
     if k >= len(contexts):
         return False
@@ -109,7 +127,7 @@ def top_words(
             word = np.int64(table.word[entry])
             if not allowed[word] or (score == scores[last] and word > best[last]):
                 continue
-            if not is_listed(table, contexts, k, word):
+            if not _is_listed(table, contexts, k, word):
                 rank(best, scores, word, score)
         if k:
             backoff += table.backoff[contexts[k - 1]]

@@ -1,6 +1,5 @@
 """The plain table: a trie in flat arrays. Every estimate and every edit gives one."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -10,11 +9,11 @@ from dirigram.ids import BOS, MAX_ORDER, UNK
 from dirigram.runtime.pages import release
 from dirigram.runtime.threads import parallel_map
 from dirigram.tables import next_word, search
-from dirigram.tables.drawing import Sampler, draw_sentences
+from dirigram.tables.drawing import DrawableTable
 from dirigram.tables.predictor import State
 from dirigram.tables.ranking import FEW_PREDICTIONS, blank_ranking, ranked
 from dirigram.tables.sparse import Sparse
-from dirigram.tables.table import ABSENT, Table
+from dirigram.tables.table import ABSENT
 
 _SLICE = 1 << 20  # items for one thread at a time
 
@@ -70,10 +69,11 @@ class Trie(NamedTuple):
         return self.word[nodes].copy()
 
 
-class TrieTable(Table):
+class TrieTable(DrawableTable):
     """A trie with ARPA's two numbers for each n-gram: its log10 probability and, below the top order, its back-off."""
 
     kernels = search.score_tokens, search.trace_tokens, search.advance
+    entry_kernels = next_word.read_entries, next_word.entry_word
 
     def __init__(self, trie: Trie, logp: np.ndarray, backoff: np.ndarray) -> None:
         child_dtype = np.uint64 if trie.child.itemsize == 8 else np.uint32
@@ -162,19 +162,3 @@ class TrieTable(Table):
         ranking = blank_ranking(count)
         next_word.top_words(self.address, self._contexts(state), self._ranking, allowed, *ranking)
         return ranked(*ranking)
-
-    def sample(
-        self, state: State, count: int, random: np.random.Generator, temperature: float, limit: int
-    ) -> Iterator[np.ndarray]:
-        sampler = self.__dict__.pop("_sampler", None)  # the last call's sums, which one thread at a time may use
-        if sampler is None or sampler.temperature != temperature:
-            sampler = Sampler.of(float(temperature), len(self.logp), self.order)
-        while count and temperature:
-            size = min(max(1, 4 * _SLICE // (limit + 1)), count)
-            out = np.empty(size * (limit + 1), np.uint32)
-            if (used := draw_sentences(self.address, sampler, self._contexts(state), random, size, out, limit)) < 0:
-                break  # the table defeats this method
-            count -= size
-            yield out[:used]
-        self._sampler = sampler
-        yield from super().sample(state, count, random, temperature, limit)

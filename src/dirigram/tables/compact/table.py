@@ -8,13 +8,13 @@ import numpy as np
 from dirigram.errors import InputError
 from dirigram.ids import BOS, MAX_ORDER, UNK, index_dtype
 from dirigram.runtime.bits import PADDING
-from dirigram.tables.compact import layout, search, unpacking
+from dirigram.tables.compact import entries, layout, search, unpacking
 from dirigram.tables.compact.layout import BLOCK_CONTEXTS, MOST_CODE_BITS, Coding
+from dirigram.tables.drawing import DrawableTable
 from dirigram.tables.links import each_span
 from dirigram.tables.logarithms import LN10, linear
 from dirigram.tables.predictor import State
 from dirigram.tables.sparse import Sparse
-from dirigram.tables.table import Table
 from dirigram.tables.trie import Trie, TrieTable, frozen
 
 FORMAT = "compact"
@@ -56,10 +56,11 @@ class PackedLevel(NamedTuple):
         )
 
 
-class CompactTable(Table):
+class CompactTable(DrawableTable):
     """Every n-gram of a trie, with rounded values. `compacting.compacted` makes one."""
 
     kernels = search.score_tokens, search.trace_tokens, search.advance
+    entry_kernels = entries.read_entries, entries.entry_word
 
     def __init__(self, unigrams: np.ndarray, levels: list[PackedLevel], interpolated: bool) -> None:
         self.unigram_logp, self.levels, self.interpolated = frozen(unigrams, np.float32), levels, bool(interpolated)
