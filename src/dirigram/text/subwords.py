@@ -7,7 +7,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -118,7 +118,9 @@ class SentencePieceTokenizer(SubwordTokenizer):
         return b"\n".join(spelled)
 
     def _as_strings(self, lines: list[bytes]) -> bytes:
-        text = "\n".join(map(" ".join, self.processor.encode(lines, out_type=str, num_threads=1)))
+        encode = partial(self.processor.encode, out_type=str, num_threads=1)
+        pieces = encode(lines) if len(lines) > 1 else map(encode, lines)  # for a list, it starts a thread
+        text = "\n".join(map(" ".join, pieces))
         return (self.token(text) if any(map(text.__contains__, "\t\v\f\r")) else text).encode()
 
     @cached_property
