@@ -194,6 +194,16 @@ class ClassMixture(CompiledPredictor):
         _add_words(share, mass, *whole, *bigram[1:], unlisted.unigrams, unlisted.group, factors)
         return whole._replace(factors=factors)
 
+    def top_with_classes(
+        self, state: State, count: int, allowed: np.ndarray, by_class: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `top` for a small count, once a measure over the first table's classes is shared out among their words."""
+        (words, probabilities, factors), unlisted = self._remembered(state), self.unlisted
+        added, probabilities = np.zeros(len(factors)), probabilities.copy()
+        _add_classes(*self._group_classes[0], by_class, 1.0, added)
+        _add_to_listed(added, unlisted.group, unlisted.unigrams, words, probabilities)
+        return unlisted.top(Sparse(words, probabilities, factors + added), count, allowed)
+
 
 @kernel(_nrt=False)
 def _add_classes(
@@ -201,6 +211,15 @@ def _add_classes(
 ) -> None:
     for group in range(len(factors)):
         factors[group] += share * by_class[classes[group]] * ratios[group]
+
+
+@kernel(_nrt=False)
+def _add_to_listed(
+    factors: np.ndarray, group: np.ndarray, unigrams: np.ndarray, words: np.ndarray, probabilities: np.ndarray
+) -> None:
+    for place in range(len(words)):
+        word = np.uint64(words[place])
+        probabilities[place] += factors[group[word]] * unigrams[word]
 
 
 @inlined
@@ -226,9 +245,9 @@ def _add_words(
 ) -> None:
     """`probabilities` start as the word table's, and `factors` as those of all other components."""
     for place in range(len(words)):
-        word = np.uint64(words[place])
-        parts = _word_parts(share, mass, unigrams[word], bigrams[place], probabilities[place])
-        probabilities[place] = parts + factors[group[word]] * unigrams[word]
+        unigram = unigrams[np.uint64(words[place])]
+        probabilities[place] = _word_parts(share, mass, unigram, bigrams[place], probabilities[place])
+    _add_to_listed(factors, group, unigrams, words, probabilities)
     passed = _word_parts(share, mass, 1.0, bigram_backoff[0], backoff[0])
     for each in range(len(factors)):
         factors[each] += passed

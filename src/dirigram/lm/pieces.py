@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dirigram.ids import BOS, UNK
+from dirigram.mixtures.adapted import AdaptedPredictor
 from dirigram.search.words import Arcs, Beginnings, best_words
 from dirigram.tables.ranking import blank_ranking, ranked
 from dirigram.tables.table import ADVANCE
@@ -77,12 +78,13 @@ class PieceCompleter:
         context, gap = self._context(sentence[: len(sentence) - len(typed)])
         normalised = self._tokenizer.join(tokens).strip()
         arcs = self._arcs(gap + spelled(normalised, self._ignore_case))
-        unigrams = predictor.unigrams if isinstance(predictor, TrieTable) else np.empty(0)
+        trained = predictor.trained if isinstance(predictor, AdaptedPredictor) else predictor
+        trie = (trained.address, trained.unigrams) if isinstance(trained, TrieTable) else (0, np.empty(0))
         address, state = predictor.bound(ADVANCE), np.array(predictor.state(context), np.int64)
         wanted = min(count, _MOST_NODES)
         while True:  # two ways of cutting one word take two places, of which the likelier counts
             tree = Beginnings(*np.zeros((2, min(max(_NODES_PER_WORD * wanted, _LEAST_NODES), _MOST_NODES)), np.int64))
-            best_words(address, unigrams, state, arcs, self._can_end, tree, *(ranking := blank_ranking(wanted)))
+            best_words(address, *trie, state, arcs, self._can_end, tree, *(ranking := blank_ranking(wanted)))
             nodes, probabilities = ranked(*ranking)
             words: dict[str, float] = {}
             for node, probability in zip(nodes.tolist(), probabilities.tolist(), strict=True):

@@ -133,19 +133,25 @@ class AdaptedPredictor(Predictor):
     def distribution(self, state: State) -> np.ndarray:
         """Here `<unk>` keeps only what the new words leave, so that the sum is 1."""
         self.step(state, BOS)  # which refuses a state from elsewhere
-        inner, classes = state[:_BEFORE_LAST], self._classes
-        out = np.concatenate([self.trained.weights(inner), self._shares])
-        by_class = classes.table.distribution(inner[classes.state]) if classes.table else np.empty(0)
-        _adapt_distribution(self.address, np.array(state, np.int64), by_class, out)
-        return out
+        trained = self.trained.weights(state[:_BEFORE_LAST])
+        return adapted_distribution(self.address, np.array(state, np.int64), trained, self._class_distribution(state))
+
+    def _class_distribution(self, state: State) -> np.ndarray:
+        classes = self._classes
+        return classes.table.distribution(state[classes.state]) if classes.table else np.empty(0)
 
     def top(self, state: State, count: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if self._classes.table or count > FEW_PREDICTIONS:
+        if _SHORTLIST * count > FEW_PREDICTIONS:
             return super().top(state, count, allowed)
-        words, probabilities = self.trained.top(state[:_BEFORE_LAST], _SHORTLIST * count, allowed[: self.known])
+        wanted = state[:_BEFORE_LAST], _SHORTLIST * count, allowed[: self.known]
+        tokens, by_class = np.array(state, np.int64), self._class_distribution(state)
+        if self._classes.table:
+            words, probabilities = self.trained.top_with_classes(*wanted, _unseated(self.address, tokens, by_class))
+        else:
+            words, probabilities = self.trained.top(*wanted)
         ceiling = probabilities[-1] if len(words) == _SHORTLIST * count else 0.0
         ranking = blank_ranking(count)
-        _top(self.bound(), np.array(state, np.int64), words, ceiling, allowed, *ranking)
+        _top(self.bound(), tokens, by_class, words, ceiling, allowed, *ranking)
         return ranked(*ranking)
 
 
@@ -213,33 +219,48 @@ def _walk(address: int, state: np.ndarray, ids: np.ndarray, logp: np.ndarray, le
 
 
 @inlined
-def _recalled_share(seating: Seating, context: Restaurant, share: tuple[float, ...], order: int, node: int) -> float:
-    """What a context of `order` words adds to the probability of one of its n-grams."""
-    fast, slow = recalled(seating, context, node)
+def _seated(view: _View, context: Restaurant, share: tuple[float, ...], order: int, node: int, chance: float) -> float:
+    """What an n-gram's seats add to its word's probability, after `order` words. `chance` is that of its class."""
+    fast, slow = recalled(view.seating, context, node)
     if order == 2:
         return share[COMPONENTS - 1] * slow
-    return share[3 + 2 * order] * fast + share[4 + 2 * order] * slow
+    total = share[3 + 2 * order] * fast + share[4 + 2 * order] * slow
+    if order == 0 and view.class_table:
+        word_class = view.word_class[_known(view, word_of(view.seating, node))]
+        total += share[1 + FAST] * chance * within_class(view.seating, node, word_class, 0.0, FAST)
+        total += share[1 + SLOW] * chance * within_class(view.seating, node, word_class, 0.0, SLOW)
+    return total
 
 
 @kernel
-def _adapt_distribution(address: int, state: np.ndarray, by_class: np.ndarray, out: np.ndarray) -> None:
-    """`out` starts as the trained model's distribution, and then the new words' shares of `<unk>`."""
+def _unseated(address: int, state: np.ndarray, by_class: np.ndarray) -> np.ndarray:
+    """What each class's restaurants give to a word without a seat, over its emission and the trained model's share."""
+    view, per_emission = _view(address), np.zeros(len(by_class))
+    share = _context(view, state)[2]
+    for word_class in range(BOS + 1, len(by_class)):
+        for lifetime in FAST, SLOW:
+            unseated = within_class(view.seating, NOWHERE, word_class, 1.0, lifetime)
+            per_emission[word_class] += share[1 + lifetime] / share[0] * by_class[word_class] * unseated
+    return per_emission
+
+
+@kernel
+def adapted_distribution(address: int, state: np.ndarray, trained: np.ndarray, by_class: np.ndarray) -> np.ndarray:
+    """From the distributions of the trained model and of its class table, which is empty if it has none."""
     view = _view(address)
     seating, known = view.seating, len(view.word_class)
     nodes, contexts, share = _context(view, state)
-    per_emission = np.zeros(len(by_class))  # what the class restaurants give to a word that has no seat
-    for word_class in range(BOS + 1, len(by_class)):
-        for lifetime in FAST, SLOW:
-            unseated = within_class(seating, NOWHERE, word_class, 1.0, lifetime)
-            per_emission[word_class] += share[1 + lifetime] * by_class[word_class] * unseated
+    out = np.empty(known + len(view.shares))
     for word in range(known):
-        out[word] *= share[0]
-        if len(by_class):
-            out[word] += per_emission[view.word_class[word]] * view.emission[word]
+        out[word] = share[0] * trained[word]
+    if len(by_class):
+        per_emission = _unseated(address, state, by_class)
+        for word in range(known):
+            out[word] += share[0] * per_emission[view.word_class[word]] * view.emission[word]
     left = 1.0
     for word in range(known, len(out)):
-        left -= out[word]
-        out[word] *= out[UNK]
+        left -= view.shares[word - known]
+        out[word] = view.shares[word - known] * out[UNK]
     out[UNK] *= max(left, 0.0)
 
     link(seating)
@@ -247,19 +268,17 @@ def _adapt_distribution(address: int, state: np.ndarray, by_class: np.ndarray, o
         node = seating.child[nodes[order]]
         while node:
             word = word_of(seating, node)
-            out[word] += _recalled_share(seating, contexts[order], share, order, node)
-            if order == 0 and len(by_class):
-                word_class = view.word_class[_known(view, word)]
-                for lifetime in FAST, SLOW:
-                    seated = within_class(seating, node, word_class, 0.0, lifetime)
-                    out[word] += share[1 + lifetime] * by_class[word_class] * seated
+            chance = by_class[view.word_class[_known(view, word)]] if len(by_class) else 0.0
+            out[word] += _seated(view, contexts[order], share, order, node, chance)
             node = seating.sibling[node]
+    return out
 
 
 @kernel
 def _top(
     address: int,
     state: np.ndarray,
+    by_class: np.ndarray,
     shortlist: np.ndarray,
     ceiling: float,
     allowed: np.ndarray,
@@ -268,23 +287,29 @@ def _top(
 ) -> None:
     """Rank the shortlist, and the allowed words that the cache may lift above its words.
 
-    The trained model gives at most `ceiling` to a word outside the shortlist. To get a place, such a word needs the
-    rest from the three restaurants, and so a third of the rest from one. Few words pass that test, and are scored.
+    Without its seats, a word outside the shortlist has at most `ceiling` times the trained model's share, or if it is
+    new, its share of `<unk>`. To get a place, it needs the rest from the three restaurants, and so a third of the rest
+    from one. Few words pass that test, and are scored.
     """
     view, following = _view(address), np.empty(len(state), np.int64)
     seating = view.seating
     nodes, contexts, share = _context(view, state)
     rank_words(address, state, shortlist, best, scores)
+    unknown = 10.0 ** advance_with(address, state, UNK, following)[0] if len(view.shares) else 0.0
     link(seating)
     for order in range(len(nodes) - 1, -1, -1):
-        node, needed = seating.child[nodes[order]], (10.0 ** scores[-1] - share[0] * ceiling) / len(nodes)
+        node, least = seating.child[nodes[order]], 10.0 ** scores[-1]
         while node:
             word = word_of(seating, node)
-            if allowed[word] and _recalled_share(seating, contexts[order], share, order, node) >= needed:
-                score = advance_with(address, state, word, following)[0]
-                if score >= scores[-1] and not _holds(best, word):
-                    rank(best, scores, word, score)
-                    needed = (10.0 ** scores[-1] - share[0] * ceiling) / len(nodes)
+            if allowed[word]:
+                new = word - len(view.word_class)
+                unseated = share[0] * ceiling if new < 0 else unknown * view.shares[new]
+                chance = by_class[view.word_class[_known(view, word)]] if len(by_class) else 0.0
+                if unseated + len(nodes) * _seated(view, contexts[order], share, order, node, chance) >= least:
+                    score = advance_with(address, state, word, following)[0]
+                    if score >= scores[-1] and not _holds(best, word):
+                        rank(best, scores, word, score)
+                        least = 10.0 ** scores[-1]
             node = seating.sibling[node]
 
 

@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dirigram.mixtures.adapted import adapted_distribution
 from dirigram.runtime.jit import inlined, kernel
+from dirigram.tables.drawing import listed_depth
 from dirigram.tables.logarithms import LN10
 from dirigram.tables.next_word import fill_distribution
 from dirigram.tables.ranking import rank
 from dirigram.tables.table import ORDER, advance_with, field
 
-_MANY_ARCS = 100  # above this, a trie fills in its whole distribution sooner than it steps with each
+# A trie fills in its whole distribution sooner than it steps with more arcs than this, or than this share of its words.
+_MANY_ARCS, _LARGE_SHARE = 100, 1 / 16
 
 
 class Arcs(NamedTuple):
@@ -34,13 +37,13 @@ class Beginnings(NamedTuple):
 
 
 @inlined
-def _probabilities(address: int, unigrams: np.ndarray, state: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+def _probabilities(address: int, trie: int, unigrams: np.ndarray, state: np.ndarray, tokens: np.ndarray) -> np.ndarray:
     result = np.empty(len(tokens))
-    if len(unigrams) and len(tokens) > _MANY_ARCS:
-        depth, everything = 0, np.empty(len(unigrams))
-        while depth < field(address, ORDER) - 1 and state[depth] >= 0:
-            depth += 1
-        fill_distribution(address, state[:depth], unigrams, everything)
+    if trie and len(tokens) > min(_MANY_ARCS, _LARGE_SHARE * len(unigrams)):
+        everything = np.empty(len(unigrams))
+        fill_distribution(trie, state[: listed_depth(state, field(trie, ORDER) - 1)], unigrams, everything)
+        if trie != address:
+            everything = adapted_distribution(address, state, everything, np.empty(0))
         for arc in range(len(tokens)):
             result[arc] = everything[tokens[arc]]
     else:
@@ -62,6 +65,7 @@ def _largest(values: np.ndarray) -> tuple[int, float]:
 @kernel
 def best_words(
     address: int,
+    trie: int,
     unigrams: np.ndarray,
     state: np.ndarray,
     arcs: Arcs,
@@ -72,8 +76,8 @@ def best_words(
 ) -> None:
     """Rank the nodes that are words, by P(their tokens) · P(the next token does not go on with the word).
 
-    `unigrams` are the probabilities of a plain trie's words, and are empty for any other model. `can_end` says which
-    tokens may be a word's last. The search also stops when the tree is full.
+    If the model is a plain trie or adapts one, `trie` is its address and `unigrams` are its words' probabilities.
+    Otherwise it is 0. `can_end` says which tokens may be a word's last. The search also stops when the tree is full.
     """
     room, last = len(tree.token), len(arcs.bounds) - 2
     states, place = np.empty((room, len(state)), np.int64), np.zeros(room, np.int64)
@@ -91,7 +95,7 @@ def best_words(
             place[node], chance[node] = arcs.ends[arc], likeliest
             advance_with(address, states[parent], arcs.tokens[arc], states[node])
         tokens = arcs.tokens[arcs.bounds[place[node]] : arcs.bounds[place[node] + 1]]
-        untried.append(_probabilities(address, unigrams, states[node], tokens))
+        untried.append(_probabilities(address, trie, unigrams, states[node], tokens))
         if node and place[node] == last and can_end[tree.token[node]]:
             rank(best, scores, node, math.log10(chance[node] * max(1 - untried[node].sum(), 1e-9)))
         if node:

@@ -101,9 +101,12 @@ class CompiledPredictor(Predictor):
     def top(self, state: State, count: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if count > FEW_PREDICTIONS:
             return super().top(state, count, allowed)
+        return self.unlisted.top(self._remembered(state), count, allowed)
+
+    def _remembered(self, state: State) -> Sparse:
         if (last := self._last_asked) is None or last[0] != state:
             last = self._last_asked = state, self.sparse(state)
-        return self.unlisted.top(last[1], count, allowed)
+        return last[1]
 
     def entropy(self, state: State) -> float:
         bits = self.unlisted.entropy(self.sparse(state))
