@@ -280,7 +280,8 @@ def segmenting(given):
 
 def tagging(given):
     gold = read_tagged(given.treebank)
-    tagger, tnt, sentences = dg.Tagger.train(gold), train_tnt(gold), [[word for word, _ in pairs] for pairs in gold]
+    gold, sentences = gold[::2], [[word for word, _ in pairs] for pairs in gold[1::2]]
+    tagger, tnt = dg.Tagger.train(gold), train_tnt(gold)
     yield "Tagger.train", Call(partial(dg.Tagger.train, gold), partial(train_tnt, gold))
     yield "tag", each(sentences[:200], tagger.tag, lambda words: tnt([words]))
     yield "tag_sents", Call(partial(tagger.tag_sents, sentences), partial(tnt, sentences))

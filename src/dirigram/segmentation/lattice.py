@@ -28,7 +28,7 @@ class Lattice(NamedTuple):
 
 
 def empty_lattice(length_prior: np.ndarray, strings: Strings) -> Lattice:
-    places, lengths = int(np.diff(strings.bounds).max(initial=0)) + 2, len(length_prior)
+    places, lengths = int((strings.bounds[1:] - strings.bounds[:-1]).max(initial=0)) + 2, len(length_prior)
     cells, scratch = np.zeros((places, lengths), _CELL), (np.zeros(lengths), np.zeros(lengths, np.int64))
     return Lattice(np.array(length_prior), cells, np.zeros(places, _PLACE), *scratch)
 

@@ -2,10 +2,12 @@
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from dirigram.runtime.jit import kernel
 from dirigram.spelling.model import Alphabet
 
 FREE, CUT, JOINED = range(3)
@@ -22,8 +24,16 @@ class Strings(NamedTuple):
     examples: int  # how many strings, at the start, have a known segmentation
 
 
-def _kind(character: str) -> int:
-    return _MARK if character in _JOINERS else _KINDS.get(unicodedata.category(character)[0], _SIGN)
+class _Kinds(dict[int, int]):
+    """From a code point to its kind, for `str.translate`."""
+
+    def __missing__(self, point: int) -> int:
+        character = chr(point)
+        kind = self[point] = _MARK if character in _JOINERS else _KINDS.get(unicodedata.category(character)[0], _SIGN)
+        return kind
+
+
+_KIND_OF = _Kinds()
 
 
 def encode(strings: Sequence[Sequence[str]], alphabet: Alphabet, longest: int, examples: int = 0) -> Strings:
@@ -33,29 +43,42 @@ def encode(strings: Sequence[Sequence[str]], alphabet: Alphabet, longest: int, e
     where both are ASCII, since transcriptions write sounds with digits and signs.
     """
     stretches = [stretch for string in strings for stretch in string]
-    points = np.frombuffer("".join(stretches).encode("utf-32-le"), "<u4")
-    ends = np.cumsum([0, *map(len, stretches)])
-    bounds = ends[np.cumsum([0, *map(len, strings)])]
-    distinct, inverse = np.unique(points, return_inverse=True)
-    ids = alphabet.encode(["".join(map(chr, distinct.tolist()))])[0][1:-1].astype(np.int32)
-    kind = np.array([_kind(chr(point)) for point in distinct.tolist()], np.uint8)[inverse]
+    text = "".join(stretches)
+    points, kinds = (
+        np.frombuffer(text.encode("utf-32-le"), "<u4"),
+        np.frombuffer(text.translate(_KIND_OF).encode(), np.uint8),
+    )
+    ends = np.fromiter(accumulate(map(len, stretches), initial=0), np.int64)
+    bounds = ends[np.fromiter(accumulate(map(len, strings), initial=0), np.int64)]
+    gaps = _gaps(points, kinds, ends, bounds[examples], longest)
+    return Strings(alphabet.ids(text).astype(np.int32), gaps, bounds, examples)
 
-    gaps, is_mark = np.full(len(points), FREE, np.uint8), kind == _MARK
-    kind[is_mark] = _LETTER
-    gaps[:-1][(kind[:-1] != kind[1:]) & (np.maximum(points[:-1], points[1:]) > 127)] = CUT
-    gaps[:-1][is_mark[1:]] = JOINED
-    gaps[: bounds[examples]] = JOINED
-    gaps[ends[1:] - 1] = CUT
-    places = np.arange(len(gaps))
-    run = places - np.maximum.accumulate(np.where(gaps == JOINED, -1, places))
-    gaps[(gaps == JOINED) & (run % longest == 0)] = FREE  # or no word would be long enough
-    return Strings(ids[inverse], gaps, bounds, examples)
+
+@kernel
+def _gaps(points: np.ndarray, kinds: np.ndarray, ends: np.ndarray, known: int, longest: int) -> np.ndarray:
+    """The gap after each character. The first `known` characters are those of the examples."""
+    gaps = np.empty(len(points), np.uint8)
+    for stretch in range(1, len(ends)):
+        run = 0  # of joined gaps
+        for place in range(ends[stretch - 1], ends[stretch]):
+            if place + 1 == ends[stretch]:
+                gaps[place] = CUT
+            elif place < known or kinds[place + 1] == _MARK:
+                run += 1
+                gaps[place] = JOINED if run % longest else FREE  # or no word would be long enough
+            else:
+                run, kind = 0, _LETTER if kinds[place] == _MARK else kinds[place]
+                gaps[place] = CUT if kind != kinds[place + 1] and max(points[place], points[place + 1]) > 127 else FREE
+    return gaps
 
 
 def in_blocks(strings: Strings, most: int) -> Strings:
     """With no string empty or longer than `most`. A long one is divided where a cut is most certain."""
+    lengths = strings.bounds[1:] - strings.bounds[:-1]
+    if len(strings.gaps) <= most and lengths.all():
+        return strings
     gaps, added = strings.gaps.copy(), []
-    for number in np.flatnonzero(np.diff(strings.bounds) > most):
+    for number in np.flatnonzero(lengths > most):
         start, end = strings.bounds[number : number + 2]
         while end - start > most:
             latest_first = gaps[start + most // 2 : start + most][::-1]

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from dirigram.tables.links import locate, parents_of, suffix_links
 from dirigram.tables.logarithms import LN10
 from dirigram.tables.merge import union
 from dirigram.tables.soundness import stored_table
-from dirigram.tables.table import Table
+from dirigram.tables.table import ORDER, SCORE, Table, field, score_with
 from dirigram.tables.trie import TrieTable
 
 _FIRST = UNK + 1  # the id of the alphabet's first character
@@ -37,6 +37,27 @@ _TAG_SMOOTHING = FixedPitmanYor((0.9,) * _TAG_ORDER, (10.0,) * _TAG_ORDER)
 
 def _code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+@kernel(_nrt=False)
+def _mark_ends(ids: np.ndarray, bounds: np.ndarray) -> None:
+    """Turn `bounds[1:]` from the words' lengths into their ends, and put BOS and EOS in the gaps around each."""
+    for word in range(1, len(bounds)):
+        bounds[word] += bounds[word - 1] + 2
+        ids[bounds[word - 1]], ids[bounds[word] - 1] = BOS, EOS
+
+
+@kernel
+def _word_sums(table: int, ids: np.ndarray, bounds: np.ndarray, log_others: float, log_nonempty: float) -> np.ndarray:
+    """`Spelling.logpmf` of encoded words. It is one call, since a sentence has only a few new words."""
+    logp, sums = np.empty(len(ids), np.float32), np.empty(len(bounds) - 1)
+    score_with(table, field(table, ORDER), ids, logp, np.empty(len(ids), np.uint8))
+    for word in range(len(sums)):
+        total = 0.0
+        for place in range(bounds[word], bounds[word + 1]):
+            total += np.float64(logp[place]) * LN10 - (ids[place] == UNK) * log_others
+        sums[word] = total - log_nonempty if bounds[word + 1] - bounds[word] > 2 else -np.inf
+    return sums
 
 
 class Alphabet:
@@ -56,12 +77,14 @@ class Alphabet:
     def of(cls, words: Iterable[str]) -> Self:
         return cls(np.flatnonzero(np.bincount(_code_points("".join(words)))).astype(np.uint32))
 
+    def ids(self, text: str) -> np.ndarray:
+        return self._ids.take(_code_points(text), mode="clip")
+
     def encode(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """The ids `<s> c c </s>` of the words, end to end, and the bounds of each word among them."""
-        bounds = np.zeros(len(words) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, words), np.int64, len(words)) + 2, out=bounds[1:])
-        ids = self._ids.take(_code_points("  ".join(["", *words, ""])[1:-1]), mode="clip")
-        ids[bounds[:-1]], ids[bounds[1:] - 1] = BOS, EOS
+        ids = self.ids("  ".join(["", *words, ""])[1:-1])
+        bounds = np.fromiter(chain([0], map(len, words)), np.int64, len(words) + 1)
+        _mark_ends(ids, bounds)
         return ids, bounds
 
     def character(self, number: int, random: np.random.Generator) -> str:
@@ -125,9 +148,7 @@ class Spelling(Discrete):
         if isinstance(word, str):
             return float(self.logpmf([word])[0])
         ids, bounds = self.alphabet.encode(word)
-        logp = self.table.score(ids)[0] * np.float64(LN10) - (ids == UNK) * math.log(self.alphabet.others)
-        sums = np.add.reduceat(logp, bounds[:-1], dtype=np.float64) - self.log_nonempty
-        return np.where(np.diff(bounds) > 2, sums, -np.inf)
+        return _word_sums(self.table.bound(SCORE), ids, bounds, math.log(self.alphabet.others), self.log_nonempty)
 
     def rvs(self, size: int | None = None, random_state: Seed = None) -> Any:
         """A random word, or a list of `size` of them."""

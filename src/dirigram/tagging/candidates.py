@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dirigram.runtime.jit import kernel, prefetch
+from dirigram.runtime.jit import kernel
 from dirigram.tagging.conditionals import UNK
 from dirigram.tagging.emissions import FIRST_TAG, Emissions, SeenTags
 from dirigram.tagging.forms import fold
@@ -24,37 +24,44 @@ class Candidates(NamedTuple):
     tags: np.ndarray  # [form, candidate], likeliest first
     likelihood: np.ndarray  # [form, candidate]: P(word | tag), for an unseen word up to a factor
 
-    @classmethod
-    def blank(cls, count: int, most: int) -> "Candidates":
-        word, case, width = (np.zeros(count, dtype) for dtype in (np.uint32, np.uint8, np.int64))
-        return cls(word, case, width, np.zeros((count, most), np.uint16), np.zeros((count, most), np.float32))
+
+@kernel
+def blank(count: int, most: int) -> Candidates:
+    word, case, width = np.zeros(count, np.uint32), np.zeros(count, np.uint8), np.zeros(count, np.int64)
+    return Candidates(word, case, width, np.zeros((count, most), np.uint16), np.zeros((count, most), np.float32))
 
 
 def candidates(emissions: Emissions, forms: Sequence[str], exact: bool) -> Candidates:
     """The plausible tags of each form or, if `exact`, all of them."""
     words, cases = fold(forms)
     ids, tag_count = emissions.ids(words), emissions.tag_count
-    found = Candidates.blank(len(words), tag_count if exact else min(_MOST, tag_count))
+    found = blank(len(words), tag_count if exact else min(_MOST, tag_count))
     found.word[:], found.case[:] = ids, cases
     customers, scores = (emissions.types / emissions.new_word_share).astype(np.float32), np.empty(tag_count, np.float32)
     for start in range(0, len(words), size := max(1, _CELLS // tag_count)):
         part = slice(start, start + size)
         logp = emissions.log_likelihoods(words[part], ids[part])
-        _choose(
-            emissions.seen, customers, logp, 0.0 if exact else _CUTOFF, scores, Candidates(*(a[part] for a in found))
-        )
+        _choose(emissions.seen, customers, logp, 0.0 if exact else _CUTOFF, scores, found, start)
     return found
 
 
 @kernel(_nrt=False)
 def _choose(
-    seen: SeenTags, customers: np.ndarray, logp: np.ndarray, cutoff: float, scores: np.ndarray, found: Candidates
+    seen: SeenTags,
+    customers: np.ndarray,
+    logp: np.ndarray,
+    cutoff: float,
+    scores: np.ndarray,
+    found: Candidates,
+    start: int,
 ) -> None:
     """Keep the tags of highest score that reach `cutoff` times the highest of all.
 
     A tag's score is the word's count with it, plus about the number of tables that the prior gives the word there.
+    The rows of `logp` are the forms from `start` on.
     """
-    for row, word in enumerate(found.word):
+    for row in range(len(logp)):
+        form, word = start + row, found.word[start + row]
         shift = -np.inf if word == UNK else 0.0  # a long spelling would underflow
         for tag in range(len(scores) if word == UNK else 0):
             shift = max(shift, logp[row, tag])
@@ -71,20 +78,6 @@ def _choose(
                 best = tag if scores[tag] > scores[best] else best
             if scores[best] < least:
                 break
-            found.tags[row, c], found.likelihood[row, c] = FIRST_TAG + best, np.exp(np.float32(logp[row, best] - shift))
-            found.width[row], scores[best] = c + 1, -1
-
-
-@kernel(_nrt=False)
-def gather(forms: Candidates, places: np.ndarray, tokens: Candidates) -> None:
-    """Copy the form at each token's place, where that is not negative."""
-    for token in range(len(places)):
-        ahead = places[min(token + 8, len(places) - 1)]
-        prefetch(forms.tags, ahead * forms.tags.shape[1])
-        prefetch(forms.likelihood, ahead * forms.tags.shape[1])
-        if places[token] >= 0:
-            form = np.uint64(places[token])
-            tokens.word[token], tokens.case[token] = forms.word[form], forms.case[form]
-            tokens.width[token] = forms.width[form]
-            for c in range(forms.tags.shape[1]):
-                tokens.tags[token, c], tokens.likelihood[token, c] = forms.tags[form, c], forms.likelihood[form, c]
+            found.tags[form, c] = FIRST_TAG + best
+            found.likelihood[form, c] = np.exp(np.float32(logp[row, best] - shift))
+            found.width[form], scores[best] = c + 1, -1

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dirigram.runtime.jit import inlined, kernel, prefetch, select
-from dirigram.tagging.factors import Factors
+from dirigram.tagging.candidates import Candidates, blank
+from dirigram.tagging.factors import Factors, bigram_keys, bigram_numbers
+from dirigram.tagging.forms import BOUNDARY_CASE
 from dirigram.tagging.tag_trie import child
 
 _ONE: Any = np.uint64(1)  # an unsigned index needs no test for counting from the end
@@ -27,6 +29,48 @@ class Lattice(NamedTuple):
     bigram: np.ndarray
 
 
+@inlined
+def _copy(forms: Candidates, form: int, tokens: Candidates, token: int) -> None:
+    tokens.word[token], tokens.case[token], tokens.width[token] = forms.word[form], forms.case[form], forms.width[form]
+    for c in range(tokens.tags.shape[1]):
+        tokens.tags[token, c], tokens.likelihood[token, c] = forms.tags[form, c], forms.likelihood[form, c]
+
+
+@kernel(_nrt=False)
+def _gather(
+    known: Candidates, new: Candidates, places: np.ndarray, lengths: np.ndarray, boundary: int, tokens: Candidates
+) -> None:
+    token = word = unseen = 0
+    for sentence in range(len(lengths) + 1):
+        tokens.word[token] = tokens.tags[token, 0] = boundary
+        tokens.case[token], tokens.width[token] = BOUNDARY_CASE, 1
+        token += 1
+        for _ in range(lengths[sentence] if sentence < len(lengths) else 0):
+            ahead = places[min(word + 8, len(places) - 1)] * known.tags.shape[1]
+            prefetch(known.tags, ahead)
+            prefetch(known.likelihood, ahead)
+            if places[word] >= 0:
+                _copy(known, np.uint64(places[word]), tokens, np.uint64(token))
+            else:
+                _copy(new, np.uint64(unseen), tokens, np.uint64(token))
+                unseen += 1
+            token, word = token + 1, word + 1
+
+
+@kernel
+def lattice_of(
+    known: Candidates, new: Candidates, places: np.ndarray, lengths: np.ndarray, boundary: int, bigrams: int
+) -> Lattice:
+    """For sentences of these lengths. A word is the known form at its place, or the next new one if it has none."""
+    tokens = blank(len(places) + len(lengths) + 1, new.tags.shape[1])
+    _gather(known, new, places, lengths, boundary, tokens)
+    before = np.empty(len(tokens.word), np.uint32)
+    for token in range(len(before)):
+        before[token] = tokens.word[max(token - 1, 0)]
+    numbers = bigram_numbers(bigrams, bigram_keys(before, tokens.word))
+    return Lattice(tokens.word, tokens.case, tokens.width, tokens.tags, tokens.likelihood, numbers)
+
+
 class _Work(NamedTuple):
     scores: np.ndarray  # [a, b]: the best path to each state of the last token, over the best of them
     following: np.ndarray  # [b, c]: the same for this token
@@ -36,10 +80,10 @@ class _Work(NamedTuple):
     far_weights: np.ndarray  # the weights of the transition's whole context with them
 
 
+@kernel
 def _work(most: int) -> _Work:
-    scores, following = np.zeros((2, most, most))
-    live, far_tags = np.zeros((2, most), np.uint64)
-    return _Work(scores, following, np.zeros((most, most, most)), live, far_tags, np.zeros(most))
+    scores, following, step = np.zeros((most, most)), np.zeros((most, most)), np.zeros((most, most, most))
+    return _Work(scores, following, step, np.zeros(most, np.uint64), np.zeros(most, np.uint64), np.zeros(most))
 
 
 @inlined
@@ -135,12 +179,18 @@ def _viterbi(model: Factors, lattice: Lattice, beam: float, work: _Work, back: n
         b, c = np.int64(back[used + b * lattice.width[this] + c]), b
 
 
+@kernel
 def best_tags(model: Factors, lattice: Lattice, beam: float) -> np.ndarray:
-    """Each token's tag on the best path. States below `beam` times the best one's probability are dropped."""
-    width, work = lattice.width, _work(lattice.tags.shape[1])
-    back, path = np.empty(int(width[1:] @ width[:-1]), np.uint8), np.full(len(width), model.boundary)
-    _viterbi(model, lattice, beam, work, back, path)
-    return path
+    """Each word's tag on the best path. States below `beam` times the best one's probability are dropped."""
+    width, states, words = lattice.width, 0, 0
+    for token in range(1, len(width)):
+        states += width[token - 1] * width[token]
+    path = np.empty(len(width), np.int64)
+    _viterbi(model, lattice, beam, _work(lattice.tags.shape[1]), np.empty(states, np.uint8), path)
+    for token in range(1, len(path)):
+        path[words] = path[token]
+        words += path[token] != model.boundary
+    return path[:words]
 
 
 def tag_posteriors(model: Factors, lattice: Lattice) -> np.ndarray:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dirigram.runtime.jit import kernel
 from dirigram.runtime.threads import parallel_map
 from dirigram.tagging.conditionals import FIRST_ID, Listing, TrieTable, listings
 from dirigram.tagging.tag_trie import Paths, tag_trie
-from dirigram.text.word_table import WordTable
+from dirigram.text.word_table import WordTable, find_words
 
 
 class Factors(NamedTuple):
@@ -31,23 +32,31 @@ class Factors(NamedTuple):
 class Bigrams:
     """The pairs of words that were seen in a row, numbered from 1."""
 
-    def __init__(self, last_words: np.ndarray, words: np.ndarray) -> None:
-        keys = np.sort(_keys(last_words, words))
+    def __init__(self, keys: np.ndarray) -> None:
+        keys = np.sort(keys)
         keys = keys[np.diff(keys, prepend=-1) > 0]
-        self._table = WordTable(len(keys), keys.nbytes)
-        self._find(keys)
-        self.count = len(keys)
-
-    def numbers(self, last_words: np.ndarray, words: np.ndarray) -> np.ndarray:
-        """0 for a pair that was not seen."""
-        return self._find(_keys(last_words, words)) + np.uint32(1)  # the table's MISSING wraps around
-
-    def _find(self, keys: np.ndarray) -> np.ndarray:
-        return self._table.find(keys.view(np.uint8), np.arange(0, keys.nbytes + 1, keys.itemsize, dtype=np.int64))
+        self.table, self.count = WordTable(len(keys), keys.nbytes), len(keys)
+        bigram_numbers(self.table.address, keys)
 
 
-def _keys(last_words: np.ndarray, words: np.ndarray) -> np.ndarray:
-    return words.astype(np.int64) << 32 | last_words
+@kernel
+def bigram_keys(last_words: np.ndarray, words: np.ndarray) -> np.ndarray:
+    keys = np.empty(len(words), np.int64)
+    for i in range(len(words)):
+        keys[i] = np.int64(words[i]) << 32 | np.int64(last_words[i])
+    return keys
+
+
+@kernel
+def bigram_numbers(table: int, keys: np.ndarray) -> np.ndarray:
+    """The number of each pair in the table of some `Bigrams`, or 0 for one that was not seen."""
+    bounds, numbers = np.empty(len(keys) + 1, np.int64), np.empty(len(keys), np.uint32)
+    for i in range(len(bounds)):
+        bounds[i] = keys.itemsize * i
+    find_words(table, keys.view(np.uint8), bounds[:-1], bounds[1:], numbers)
+    for i in range(len(numbers)):
+        numbers[i] += 1  # the table's MISSING wraps around
+    return numbers
 
 
 def search_form(
@@ -67,7 +76,8 @@ def search_form(
         return (columns, values[kept], 1.0) if field == "share" else (columns, 0.0, values[kept])
 
     (v, w, c, b), share, _ = paths(write, "vbcw", "vwcb", "share")
-    bigrams, size, labels = Bigrams(v, w), transitions.vocabulary_size, boundary + 1
+    keys = bigram_keys(v.astype(np.uint32), w.astype(np.uint32))
+    bigrams, size, labels = Bigrams(keys), transitions.vocabulary_size, boundary + 1
     tags = [paths(move, "b", "b", "share"), paths(move, "b", "b", "weight")]
     tags += [paths(move, "bc", "bc", "share"), paths(write, "bc", "bc", "weight")]
     after_word = [paths(move, "vb", "vb", "weight"), paths(move, "avbc", "vbca", "share")]
@@ -77,7 +87,7 @@ def search_form(
         "after_word": (size, after_word),
         "far_contexts": (size, [paths(move, "avb", "vba", "weight")]),
         "words": (size, [paths(write, "bcw", "wcb", "share")]),
-        "bigrams": (bigrams.count + 1, [([bigrams.numbers(v, w), c, b], share, 1.0)]),
+        "bigrams": (bigrams.count + 1, [([bigram_numbers(bigrams.table.address, keys), c, b], share, 1.0)]),
     }
     built = parallel_map(lambda trie: tag_trie(trie[0], labels, *trie[1]), tries.values())
     return Factors(**dict(zip(tries, built, strict=True)), cases=cases, boundary=boundary), bigrams

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dirigram.runtime.threads import parallel_map
-from dirigram.tagging.candidates import Candidates, candidates, gather
+from dirigram.tagging.candidates import Candidates, candidates
 from dirigram.tagging.conditionals import TrieTable, listings, pitman_yor, stored_table
-from dirigram.tagging.decoding import Lattice, best_tags, tag_posteriors
+from dirigram.tagging.decoding import Lattice, best_tags, lattice_of, tag_posteriors
 from dirigram.tagging.emissions import FIRST_TAG, Emissions, first_word_id, number_strings
 from dirigram.tagging.factors import Bigrams, Factors, search_form
 from dirigram.tagging.forms import BOUNDARY_CASE, CASES, composed, fold, normal_form, packed
@@ -30,7 +30,7 @@ class JoinedSentences(NamedTuple):
 
     words: list[str]
     places: np.ndarray  # among the training forms, or -1
-    inside: np.ndarray  # see `_inside`
+    lengths: np.ndarray  # of the sentences
 
 
 def _inside(sentences: Sentences) -> np.ndarray:
@@ -125,31 +125,22 @@ class HiddenMarkovModel:
 
     def batch(self, sentences: Sentences) -> JoinedSentences:
         tokens = list(chain.from_iterable(sentences))
-        return JoinedSentences(tokens, self.places(tokens), _inside(sentences))
+        return JoinedSentences(tokens, self.places(tokens), np.fromiter(map(len, sentences), np.int64))
 
     def usual_tags(self) -> np.ndarray:
         """The likeliest tag of each training form, out of context."""
         return self._known[1].tags[:, 0] - FIRST_TAG
 
     def lattice(self, batch: JoinedSentences, exact: bool) -> Lattice:
-        tokens, places, inside = batch
-        found = Candidates.blank(len(inside), self.tag_count if exact else self._known[1].tags.shape[1])
-        if not exact:
-            gather(self._known[1], _spread(places, inside, -1), found)
-        if len(unseen := np.flatnonzero((places < 0) | exact)):
-            new = candidates(self.emissions, [self.normal(tokens[place]) for place in unseen.tolist()], exact)
-            rows = np.full(len(tokens), -1)
-            rows[unseen] = np.arange(len(unseen))
-            gather(new, _spread(rows, inside, -1), found)
-        ends = np.flatnonzero(~inside)
-        found.word[ends] = found.tags[ends, 0] = self.boundary
-        found.case[ends], found.width[ends] = BOUNDARY_CASE, 1
-        return Lattice(*found, self._factors[1].numbers(np.append(found.word[:1], found.word[:-1]), found.word))
+        (tokens, places, lengths), known = batch, self._known[1]
+        places = np.full_like(places, -1) if exact else places
+        unseen = [self.normal(tokens[place]) for place in (places < 0).nonzero()[0].tolist()]
+        new = candidates(self.emissions, unseen, exact) if unseen else known  # which then only gives its shape
+        return lattice_of(known, new, places, lengths, self.boundary, self._factors[1].table.address)
 
     def best(self, lattice: Lattice, exact: bool) -> np.ndarray:
         """The tags of all the lattice's words."""
-        path = best_tags(self._factors[0], lattice, 0.0 if exact else _BEAM)
-        return path[path != self.boundary] - FIRST_TAG
+        return best_tags(self._factors[0], lattice, 0.0 if exact else _BEAM) - FIRST_TAG
 
     def posteriors(self, words: Sequence[str], exact: bool) -> np.ndarray:
         """[word, tag]: P(tag | the whole sentence)."""

@@ -141,7 +141,11 @@ class Tagger(SavedModel):
         Returns:
             [(word, tag), ...], with each word as it was given.
         """
-        return self.tag_sents([sentence], exact=exact)[0]
+        self._check_exact(exact)
+        model = self._model
+        batch = model.batch([_words(sentence)])
+        best = model.best(model.lattice(batch, exact), exact).tolist()
+        return list(zip(batch.words, map(self.tags.__getitem__, best), strict=True))
 
     def tag_sents(self, sentences: Iterable[Sentence], *, exact: bool = False) -> list[list[tuple[str, str]]]:
         """`tag` for many sentences, which is much faster than one by one.
