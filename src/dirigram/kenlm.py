@@ -17,6 +17,8 @@ from dirigram.ids import UNK
 from dirigram.lm import as_written
 from dirigram.lm.exact_start import load_with_start
 from dirigram.lm.parts import BAD_STATE
+from dirigram.runtime.jit import entry_point
+from dirigram.tables.table import ngram_length
 from dirigram.text.tokenizers import Tokenizer
 
 __all__ = ["ARPALoadComplain", "Config", "FullScoreReturn", "LanguageModel", "LoadMethod", "Model", "State"]
@@ -42,7 +44,7 @@ class Config:
     arpa_complain = ARPALoadComplain.ALL
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, slots=True)
 class FullScoreReturn:
     """A word's log10 probability, the length of the n-gram that gave it, and whether the word is unknown."""
 
@@ -180,18 +182,28 @@ class Model:
         state._context = self._parts.predictor.empty_state
 
     @cached_property
-    def _stepping(self) -> tuple[Callable[..., Any], int, Callable[..., Any], int | None]:
-        """The last item is the id of any word that the index lacks, if it is as simple as that."""
+    def _stepping(self) -> tuple[Callable[..., Any], int, Callable[..., Any], int | None, tuple[int, ...]]:
+        """The fourth item is the id of any word that the index lacks, if it is as simple as that."""
         parts = self._parts
         unknown = None if parts.speller or type(parts.tokenizer) is not Tokenizer else UNK
-        return parts.predictor.stepper, parts.predictor.address, parts.words.index.get, unknown
+        return (
+            parts.predictor.stepper,
+            parts.predictor.address,
+            parts.words.index.get,
+            unknown,
+            parts.predictor.empty_state,
+        )
+
+    @cached_property
+    def _ngram_length(self) -> Callable[..., int]:
+        return entry_point(ngram_length, 0, self._parts.predictor.empty_state, 0)
 
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
         """The log10 probability of a word after `in_state`. The state after the word is written to `out_state`."""
-        stepper, address, find, unknown = self._stepping
+        stepper, address, find, unknown, empty = self._stepping
         try:
             if type(word) is str:
-                logp, out_state._context = stepper(address, in_state._context, find(word, unknown))
+                logp, out_state._context = stepper(address, in_state._context or empty, find(word, unknown))
                 return logp
         except BAD_STATE:
             pass  # the general path serves, or names the cause
@@ -207,7 +219,13 @@ class Model:
         """
         if not (isinstance(word, str) and isinstance(in_state, State) and isinstance(out_state, State)):
             raise TypeError("the arguments are a State, a str and a State")
-        context = in_state._context or self._parts.predictor.empty_state
+        stepper, address, find, unknown, empty = self._stepping
+        context, index = in_state._context or empty, find(word, unknown)
+        try:
+            logp, out_state._context = stepper(address, context, index)
+            return FullScoreReturn(logp, self._ngram_length(address, context, index), index == UNK)
+        except BAD_STATE:
+            pass  # as in BaseScore
         logp, length, oov, out_state._context = as_written.stepped(self._parts, context, word)
         return FullScoreReturn(logp, length, oov)
 
