@@ -3,6 +3,7 @@
 These kernels give NaN or no tokens for all but one plain sentence, and the caller then takes the general path.
 """
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -22,13 +23,35 @@ NO_BOS, NO_EOS, PERPLEXITY, REFUSE = 1, 2, 4, 8  # options, as bits
 
 def bind(query: Any, parts: Parts, otherwise: Any) -> Callable[[bytes, int], Any]:
     """One of these kernels for a model, which takes a sentence's bytes and the options."""
-    if parts.classes or parts.speller or parts.tokenizer.split_sentences or not parts.words.address:
+    if parts.classes or parts.tokenizer.split_sentences or not parts.words.address:
         return lambda line, options: otherwise
-    direct = partial(entry_point(query, 0, 0, b"", 0), parts.words.address, parts.backoff.table.bound(SCORE))
+    table = parts.backoff.table.bound(SCORE)
+    direct = partial(entry_point(tokens if parts.speller else query, 0, 0, b"", 0), parts.words.address, table)
+    if parts.speller:
+        direct = partial(_spelled_tokens if query is tokens else _spelled_total, direct, parts.speller)
     if type(parts.tokenizer) is Tokenizer:
         return direct
     separate = parts.tokenizer.separate
     return lambda line, options: direct(separate(line), options)
+
+
+def _spelled_tokens(closed: Callable[[bytes, int], Any], speller: Any, line: bytes, options: int) -> list[Any]:
+    """`tokens` of the closed model, with each unknown word's share of `<unk>`, rounded as in a batch."""
+    scored = closed(line, options)
+    if places := [place for place, token in enumerate(scored) if token[2]]:
+        for place, share in zip(places, speller.shares(speller.words.unknown_words(line)).tolist(), strict=True):
+            logp, length, _ = scored[place]
+            scored[place] = float(np.float32(logp + share)), length, True
+    return scored
+
+
+def _spelled_total(closed: Callable[[bytes, int], Any], speller: Any, line: bytes, options: int) -> float:
+    if not (scored := _spelled_tokens(closed, speller, line, options)):
+        return np.nan
+    score = sum(logp for logp, _, _ in scored)
+    if not options & PERPLEXITY:
+        return score
+    return 10.0**mean if (mean := -score / len(scored)) < sys.float_info.max_10_exp else np.nan
 
 
 def options(sentence: Any, bos: bool, eos: bool) -> int:

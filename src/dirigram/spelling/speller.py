@@ -96,8 +96,10 @@ class Speller:
     def _log_measure(self, words: Sequence[str]) -> np.ndarray:
         if not isinstance(self.measure, Spelling):
             return np.fromiter(map(self.measure.logpmf, words), np.float64, len(words))
+        if len(words) <= _BATCH:
+            return self.measure.logpmf(words)
         batches = (words[start : start + _BATCH] for start in range(0, len(words), _BATCH))
-        return np.concatenate([np.empty(0), *parallel_map(self.measure.logpmf, batches)])
+        return np.concatenate(list(parallel_map(self.measure.logpmf, batches)))
 
     @cached_property
     def _masses(self) -> np.ndarray:
