@@ -14,25 +14,65 @@ from dirigram.ids import BOS, UNK
 from dirigram.lm.checks import check_ends
 from dirigram.lm.parts import Parts
 from dirigram.runtime.jit import entry_point, inlined, kernel
-from dirigram.tables.table import ORDER, SCORE, field, score_with
+from dirigram.tables.table import (
+    ABSENT,
+    ADVANCE,
+    FORMAT_FIELDS,
+    ORDER,
+    SCORE,
+    SIGNATURES,
+    CompiledPredictor,
+    advance_with,
+    field,
+    score_with,
+)
 from dirigram.text.encoding import encode_into
 from dirigram.text.tokenizers import Tokenizer
 
 NO_BOS, NO_EOS, PERPLEXITY, REFUSE = 1, 2, 4, 8  # options, as bits
+_PREDICTOR, _STATE_WIDTH = FORMAT_FIELDS, FORMAT_FIELDS + 1  # places in a `_stepping_record`
 
 
 def bind(query: Any, parts: Parts, otherwise: Any) -> Callable[[bytes, int], Any]:
     """One of these kernels for a model, which takes a sentence's bytes and the options."""
-    if parts.classes or parts.tokenizer.split_sentences or not parts.words.address:
+    if parts.tokenizer.split_sentences or not parts.words.address:
         return lambda line, options: otherwise
-    table = parts.backoff.table.bound(SCORE)
-    direct = partial(entry_point(tokens if parts.speller else query, 0, 0, b"", 0), parts.words.address, table)
+    call = partial(entry_point(tokens if parts.speller else query, 0, 0, b"", 0), parts.words.address)
+    if parts.classes:
+        direct = partial(_with_record, call, _stepping_record(parts.classes.mixture))
+    else:
+        direct = partial(call, parts.backoff.table.bound(SCORE))
     if parts.speller:
         direct = partial(_spelled_tokens if query is tokens else _spelled_total, direct, parts.speller)
     if type(parts.tokenizer) is Tokenizer:
         return direct
     separate = parts.tokenizer.separate
     return lambda line, options: direct(separate(line), options)
+
+
+def _with_record(call: Callable[[int, bytes, int], Any], record: np.ndarray, line: bytes, options: int) -> Any:
+    return call(record.ctypes.data, line, options)
+
+
+def _stepping_record(predictor: CompiledPredictor) -> np.ndarray:
+    """What `score_with` takes for a table, for a predictor that kernels can only step."""
+    record = np.zeros(_STATE_WIDTH + 1, np.int64)
+    record[SCORE], record[ORDER] = SIGNATURES[SCORE].address_of(_score_by_steps), predictor.order
+    record[_PREDICTOR], record[_STATE_WIDTH] = predictor.bound(ADVANCE), len(predictor.empty_state)
+    return record
+
+
+@kernel
+def _score_by_steps(address: int, order: int, ids: np.ndarray, logp: np.ndarray, length: np.ndarray) -> None:
+    state, following = (
+        np.empty(field(address, _STATE_WIDTH), np.int64),
+        np.empty(field(address, _STATE_WIDTH), np.int64),
+    )
+    for place in range(len(state)):
+        state[place] = ABSENT
+    for i in range(len(ids)):
+        logp[i], length[i] = advance_with(field(address, _PREDICTOR), state, np.int64(ids[i]), following)
+        state, following = following, state
 
 
 def _spelled_tokens(closed: Callable[[bytes, int], Any], speller: Any, line: bytes, options: int) -> list[Any]:
