@@ -6,6 +6,7 @@ folder. A file that is damaged, or cannot be read or written, costs a compilatio
 
 import contextlib
 import functools
+import io
 import itertools
 import os
 import pickle
@@ -133,6 +134,16 @@ def _compile_for_parent(module: str, name: str, signature: bytes, file_name: str
     return _read(file_name) or _serialized(kernel.overloads[argument_types])
 
 
+class _Unpickler(pickle.Unpickler):
+    """Spares a slow import: a kernel that makes arrays names Numba's module for that, but never reads its globals."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if name != "_rebuild_env":
+            return found
+        return lambda origin, *rest: found("numba" if origin == "numba.np.arrayobj" else origin, *rest)
+
+
 class KernelCache(caching.NullCache):
     """Takes the place of Numba's cache in one kernel.
 
@@ -167,7 +178,7 @@ class KernelCache(caching.NullCache):
                 threading.Thread(target=HelperProcess().call, args=[job], daemon=True).start()
             if not (content := name and self._from_helper(argument_types, name)):
                 return None
-        compiled = compiler.CompileResult._rebuild(target_context, *pickle.loads(content))
+        compiled = compiler.CompileResult._rebuild(target_context, *_Unpickler(io.BytesIO(content)).load())
         # A kernel passed as an argument is unpickled as a copy, whose type would match no call.
         return compiled._replace(signature=compiled.signature.replace(args=argument_types))
 
