@@ -27,7 +27,7 @@ def updated_classes(classes: Classes, backoff: Backoff, corpus: Corpus) -> Class
 
 
 def relearned_classes(classes: Classes, backoff: Backoff, recipe: Recipe, both: Corpus, retold: float) -> Classes:
-    """New classes and weights. The share `retold` of the text is only roughly in order, and teaches little about documents."""
+    """New classes and weights. The text's share `retold` is in rough order, and teaches little about documents."""
     result = train_with_classes(recipe, both, None, classes.mixture.open_vocabulary, backoff=backoff)[1]
     if retold > 0.5:
         result.adaptation_gate = default_gate(result.mixture.class_count)
