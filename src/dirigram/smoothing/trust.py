@@ -17,7 +17,8 @@ UNKNOWN = 4  # the model has not seen its word
 DISTANT = 8  # it is far from all that the model has seen; it checks a fit and takes no part in it
 
 _COPY_SHARES = 1.0, 0.25, 0.06  # of the fitted tokens, tried in turn; clean corpora stay under the last
-_MARGIN = 0.025  # nats that a fit with many copies has to gain on the other tokens
+_MORE_COPIES = 1.5  # the next text may be like the training text's most repetitive part
+_MARGIN = 0.01  # nats that a fit with many copies has to gain on the other tokens, beyond two standard errors
 _TOLERANCE = 0.002  # nats
 _JUDGED = 6000  # tokens of each kind
 _FEWEST = 5
@@ -104,7 +105,7 @@ def trusted(
         if verdict.bounded and is_new.sum() >= _FEWEST and not _loses(verdict.gains[is_new] - _MARGIN, -2):
             break
     own = flags[flags & (GIVEN | DISTANT) == 0]
-    trust, copy_share = 1.0, np.count_nonzero(own & COPIED) / max(len(own), 1)
+    trust, copy_share = 1.0, min(_MORE_COPIES * np.count_nonzero(own & COPIED) / max(len(own), 1), 1)
     while not _is_safe(verdict, flags[judged], copy_share):
         if (trust := trust * _SHRINK) < least:
             if len(own) and (flags & (GIVEN | DISTANT) == GIVEN).any():  # the text's own tokens may do better alone
