@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -149,14 +149,22 @@ class MarkovChain(OneAtATime, ComparedByValue):
         return total
 
     def _log_probability(self, string: Any) -> float:
-        return self._log_arrival(self._forward(string)[-1], STOP) if isinstance(string, str) else -math.inf
+        if not isinstance(string, str):
+            return -math.inf
+        if self._is_spelled_by_letters(string):
+            return sum(starmap(self._log_move, pairwise((START, *string, STOP))))
+        return self._log_arrival(self._forward(string)[-1], STOP)
+
+    def _is_spelled_by_letters(self, string: str) -> bool:
+        """Then there is one split, and nothing to sum or to weigh."""
+        return self._lengths == [1] and self._known.issuperset(string)
 
     def _expected_moves(self, counts: Mapping[str, float]) -> tuple[dict[State, dict[State, float]], float]:
         """How often each move is expected to be made in writing the words, and their log likelihood."""
         moves: dict[State, dict[State, float]] = defaultdict(lambda: defaultdict(float))
         log_likelihood = 0.0
         for word, count in counts.items():
-            if self._lengths == [1] and self._known.issuperset(word):  # one split, so there is nothing to weigh
+            if self._is_spelled_by_letters(word):
                 for state, move in pairwise((START, *word, STOP)):
                     moves[state][move] += count
                 continue
