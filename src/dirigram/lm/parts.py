@@ -123,6 +123,9 @@ class Parts:
     def context_ids(self, context: Sentence, bos: bool) -> list[int]:
         """The ids of a context, from its last `<s>` on."""
         ids = [BOS] if bos else []
+        if type(context) is str and type(self.tokenizer) is Tokenizer and context.isprintable() and "<" not in context:
+            find = self.words.index.get  # the context is one sentence, and its only whitespace is the space
+            return ids + [find(word, UNK) for word in context.split()]
         for index in map(self.id, self.context_tokens(context)):
             if index == BOS:
                 ids.clear()
