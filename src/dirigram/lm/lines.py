@@ -13,7 +13,9 @@ import numpy as np
 from dirigram.ids import BOS, UNK
 from dirigram.lm.checks import check_ends
 from dirigram.lm.parts import Parts
-from dirigram.runtime.jit import entry_point, inlined, kernel
+from dirigram.runtime.builtins import OPTIONS, builtin, copied_utf8, fields_of, new_float, passed_on
+from dirigram.runtime.jit import array_at, entry_point, inlined, kernel
+from dirigram.runtime.scratch import STACK_BYTES, stack_memory
 from dirigram.tables.table import (
     ABSENT,
     ADVANCE,
@@ -30,6 +32,7 @@ from dirigram.text.encoding import encode_into
 from dirigram.text.tokenizers import Tokenizer
 
 NO_BOS, NO_EOS, PERPLEXITY, REFUSE = 1, 2, 4, 8  # options, as bits
+_SHORT_IDS = STACK_BYTES // 4
 _PREDICTOR, _STATE_WIDTH = FORMAT_FIELDS, FORMAT_FIELDS + 1  # places in a `_stepping_record`
 
 
@@ -103,31 +106,66 @@ def options(sentence: Any, bos: bool, eos: bool) -> int:
 
 
 @inlined
-def _scored(words: int, table: int, line: bytes, options: int) -> tuple[np.ndarray, ...]:
-    """The ids, scores and n-gram lengths of the tokens."""
-    ids = np.empty(2 * len(line) + 2, np.uint32)
-    stop = encode_into(words, np.frombuffer(line, np.uint8), ids, False)
+def _score_into(
+    words: int, table: int, line: np.ndarray, options: int, ids: np.ndarray, logp: np.ndarray, length: np.ndarray
+) -> int:
+    """Fill in the ids, scores and n-gram lengths of the tokens, from place 1 to the place that is returned."""
+    stop = encode_into(words, line, ids, False)
     sentences = 0
     for i in range(stop):
         sentences += ids[i] == BOS
     first, stop = options & NO_BOS, stop - (options & NO_EOS != 0)
     if sentences != 1 or options & REFUSE:
         first = stop = 1
-    logp, length = np.empty(stop, np.float32), np.empty(stop, np.uint8)
-    score_with(table, field(table, ORDER), ids[first:stop], logp[first:], length[first:])
+    score_with(table, field(table, ORDER), ids[first:stop], logp[first:stop], length[first:stop])
+    return stop
+
+
+@inlined
+def _scored(words: int, table: int, line: bytes, options: int) -> tuple[np.ndarray, ...]:
+    room = 2 * len(line) + 2
+    ids, logp, length = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.uint8)
+    stop = _score_into(words, table, np.frombuffer(line, np.uint8), options, ids, logp, length)
     return ids[1:stop], logp[1:stop], length[1:stop]
+
+
+@inlined
+def _sum(logp: np.ndarray) -> float:
+    score = 0.0 if len(logp) else np.nan
+    for i in range(len(logp)):
+        score += logp[i]
+    return score
 
 
 @kernel(nogil=False)
 def total(words: int, table: int, line: bytes, options: int) -> float:
     """The sentence's score or its perplexity."""
     logp = _scored(words, table, line, options)[1]
-    score = 0.0
-    for i in range(len(logp)):
-        score += logp[i]
-    if not len(logp):
-        return np.nan
-    return 10.0 ** (-score / len(logp)) if options & PERPLEXITY else score
+    return 10.0 ** (-_sum(logp) / len(logp)) if options & PERPLEXITY else _sum(logp)
+
+
+def bind_score(parts: Parts, general: Callable[..., float], doc: str | None) -> Callable[..., float]:
+    """The method `general`, to which a built-in function leaves all but one short string under a plain model."""
+    if parts.classes or parts.speller or type(parts.tokenizer) is not Tokenizer or not parts.words.address:
+        return general
+    doc = f"score(sentence, bos=True, eos=True)\n--\n\n{doc}"
+    return builtin(_score, general, doc, parts.words.address, parts.backoff.table.bound(SCORE))
+
+
+@kernel(**OPTIONS)
+def _score(bound: int, arguments: int, count: int, names: int) -> int:
+    if count != 1 or names:
+        return passed_on(bound, arguments, count, names)
+    line = copied_utf8(array_at(arguments, 1, np.int64)[0], array_at(stack_memory(), _SHORT_IDS // 2 - 1, np.uint8))
+    ids, logp = array_at(stack_memory(), _SHORT_IDS, np.uint32), array_at(stack_memory(), _SHORT_IDS, np.float32)
+    fields, length, stop = fields_of(bound, 2), array_at(stack_memory(), _SHORT_IDS, np.uint8), 1
+    try:
+        if len(line):
+            stop = _score_into(fields[0], fields[1], line, 0, ids, logp, length)
+    except Exception:
+        return passed_on(bound, arguments, count, names)
+    score = _sum(logp[1:stop])
+    return new_float(score) if score == score else passed_on(bound, arguments, count, names)
 
 
 @kernel(nogil=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from dirigram.ids import BOS, EOS, UNK
 from dirigram.lm import lines
 from dirigram.lm.checks import check_ends
-from dirigram.lm.distributing import model_map
+from dirigram.lm.distributing import model_map, travelling
 from dirigram.lm.evaluation import (
     Evaluation,
     Totals,
@@ -44,6 +44,13 @@ def _piece_totals(parts: Parts, piece: Piece) -> tuple[Totals, int]:
 
 class Scoring:
     parts: Parts
+
+    @cached_property
+    def _score(self) -> Callable[..., float]:
+        score = lines.bind_score(self.parts, _GeneralScoring(self.parts).score, Scoring.score.__doc__)
+        if type(self).score is Scoring.score:  # later calls go straight to it
+            vars(self).setdefault("score", score)
+        return score
 
     @cached_property
     def _line_total(self) -> Callable[[bytes, int], float]:
@@ -83,12 +90,7 @@ class Scoring:
             >>> lm.score("the cat sat") > lm.score("sat cat the")
             True
         """
-        try:
-            options = 0 if bos is eos is True else lines.options(sentence, bos, eos)
-            total = self._line_total(sentence.encode(), options)  # type: ignore[union-attr]
-        except _NOT_A_LINE:
-            total = math.nan
-        return total if total == total else float(sum(self._sentence(sentence, bos, eos)[1].tolist()))
+        return self._score(sentence) if bos is eos is True else self._score(sentence, bos, eos)
 
     def full_scores(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> Iterator[tuple[float, int, bool]]:
         """Score a sentence token by token.
@@ -257,3 +259,22 @@ class Scoring:
         from dirigram.lm.adaptation import Adapter
 
         return Adapter(self.parts, new_words, saved)
+
+
+class _GeneralScoring(Scoring):
+    """`score` for any arguments. It stands apart from the model, which a method of its own would keep in a cycle."""
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _GeneralScoring, (travelling(self.parts),)
+
+    @wraps(Scoring.score)
+    def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
+        try:
+            options = 0 if bos is eos is True else lines.options(sentence, bos, eos)
+            total = self._line_total(sentence.encode(), options)  # type: ignore[union-attr]
+        except _NOT_A_LINE:
+            total = math.nan
+        return total if total == total else float(sum(self._sentence(sentence, bos, eos)[1].tolist()))

@@ -28,6 +28,9 @@ _call = _c_function("PyObject_Vectorcall", _OBJECT, _OBJECT, _SIZE, _SIZE, _OBJE
 _error = _c_function("PyErr_Occurred", _OBJECT)
 _bytes_at = _c_function("PyBytes_AsString", _SIZE, _OBJECT)
 _utf8_at = _c_function("PyUnicode_AsUTF8AndSize", _SIZE, _OBJECT, _SIZE)
+_new_utf8 = _c_function("PyUnicode_AsUTF8String", _OBJECT, _OBJECT)
+_bytes_size = _c_function("PyBytes_Size", _SIZE, _OBJECT)
+_release = _c_function("Py_DecRef", types.void, _OBJECT)
 _integer = _c_function("PyLong_AsLongLong", types.int64, _OBJECT)
 _tuple_size = _c_function("PyTuple_Size", _SIZE, _OBJECT)
 _tuple_item = _c_function("PyTuple_GetItem", _OBJECT, _OBJECT, _SIZE)
@@ -89,6 +92,24 @@ def utf8_of(text: int) -> np.ndarray:
     size = stack_address(1)
     start = _utf8_at(text, size)
     return array_at(start, array_at(size, 1, np.int64)[0] if start else 0, np.uint8)
+
+
+@inlined
+def copied_utf8(text: int, room: np.ndarray) -> np.ndarray:
+    """As `utf8_of`, but the str does not go on holding its encoding. There are no bytes if they do not fit `room`."""
+    encoded, size = _new_utf8(text), 0
+    if encoded:
+        size = _bytes_size(encoded) if _bytes_size(encoded) <= len(room) else 0
+        source = array_at(_bytes_at(encoded), size, np.uint8)
+        for place in range(size):
+            room[place] = source[place]
+        _release(encoded)
+    return room[:size]
+
+
+@inlined
+def new_float(number: float) -> int:
+    return _new_float(number)
 
 
 @inlined
