@@ -57,7 +57,8 @@ class MixtureView(NamedTuple):
     gate: np.ndarray  # [row, component]
     addresses: np.ndarray  # [table]; the word table is first
     context_sizes: np.ndarray  # [table], its order less one
-    state_bounds: np.ndarray  # of the parts of a state: the words, each class table's, the word table's
+    state_bounds: np.ndarray  # of each table's part of a state
+    read_entries: np.ndarray  # [1]: the address of that kernel of the word table, once it is bound
     interpolated: bool
     open_vocabulary: bool
 
@@ -70,7 +71,7 @@ def record_fields(mixture: MixtureView) -> list[int]:
 
 @inlined
 def mixture_at(address: int) -> MixtureView:
-    record = array_at(address + 8 * FORMAT_FIELDS, 11, np.int64)
+    record = array_at(address + 8 * FORMAT_FIELDS, 12, np.int64)
     words, tables, rows = record[0], record[1], record[2]
     return MixtureView(
         matrix_at(record[5], tables - 1, words, np.uint32),
@@ -78,7 +79,8 @@ def mixture_at(address: int) -> MixtureView:
         matrix_at(record[7], rows, COMPONENTS, np.float64),
         array_at(record[8], tables, np.int64),
         array_at(record[9], tables, np.int64),
-        array_at(record[10], tables + 2, np.int64),
+        array_at(record[10], tables + 1, np.int64),
+        array_at(record[11], 1, np.int64),
         record[3] != 0,
         record[4] != 0,
     )

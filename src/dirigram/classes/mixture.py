@@ -53,6 +53,12 @@ def without_long_matches(inputs: GateInputs) -> GateInputs:
     return inputs._replace(measure=inputs.mass * (np.arange(COMPONENTS) != LONGER))
 
 
+def _drawable(table: Table) -> DrawableTable:
+    if not isinstance(table, DrawableTable):
+        raise ValueError("its classes go with a table that is neither exact nor compact")
+    return table
+
+
 class ClassMixture(CompiledPredictor):
     """`classes[i]` maps words to the ids of `class_tables[i]`.
 
@@ -70,7 +76,8 @@ class ClassMixture(CompiledPredictor):
         interpolated: bool,
         open_vocabulary: bool,
     ) -> None:
-        self.table, self.class_tables, self.classes = table, list(class_tables), frozen(classes, np.uint32)
+        self.table, *self.class_tables = tables = list(map(_drawable, (table, *class_tables)))
+        self.classes = frozen(classes, np.uint32)
         gate = np.array(gate, np.float64, order="C")
         self.interpolated, self.open_vocabulary = bool(interpolated), bool(open_vocabulary)
         self.order = max(each.order for each in (table, *class_tables))
@@ -88,10 +95,9 @@ class ClassMixture(CompiledPredictor):
         unigram = table.distribution(table.empty_state)
         weight = np.maximum(unigram, _LEAST_UNIGRAM)
         emission = np.stack([weight / np.bincount(row, weight)[row] for row in self.classes] + [unigram], axis=1)
-        tables = [table, *class_tables]
-        bounds = np.cumsum([0, *(len(each.empty_state) for each in (*tables, table))], dtype=np.int64)
+        bounds = np.cumsum([0, *(len(each.empty_state) for each in tables)], dtype=np.int64)
         addresses, context_sizes = np.array([(each.address, each.order - 1) for each in tables], np.int64).T.copy()
-        arrays = self.classes, emission, gate, addresses, context_sizes, bounds
+        arrays = self.classes, emission, gate, addresses, context_sizes, bounds, np.zeros(1, np.int64)
         self.view = MixtureView(*arrays, self.interpolated, self.open_vocabulary)
         self._record = np.array([0, 0, 0, self.order, *record_fields(self.view)], np.int64)
         self.address, self.empty_state = self._record.ctypes.data, (ABSENT,) * int(bounds[-1])
@@ -106,10 +112,11 @@ class ClassMixture(CompiledPredictor):
 
     def bound(self, *places: int) -> int:
         """ADVANCE for `advance_with`, or SCORE for `read_tokens`. Loading compiles nothing."""
-        self.table.bound(TRACE, *{ADVANCE}.intersection(places))
+        self.table.bound(*(TRACE if place == SCORE else place for place in places))
         for table in self.class_tables:
             table.bound(*places)
         if ADVANCE in places and not self._record[ADVANCE]:
+            self.view.read_entries[0] = self.table.entry_kernel(0)
             self._record[ADVANCE] = SIGNATURES[ADVANCE].address_of(advance)
         return self.address
 
@@ -125,11 +132,11 @@ class ClassMixture(CompiledPredictor):
         """A power of a mixture is no mixture, so other temperatures than 1 take a pass over the words for each draw."""
         from dirigram.classes.sampling import Drawer
 
-        tables = [self.table, *self.class_tables]
-        if temperature != 1 or not all(isinstance(table, DrawableTable) for table in tables):
+        if temperature != 1:
             yield from super().sample(state, count, random, temperature, limit)
             return
         self.step(state, BOS)  # which refuses a state from elsewhere
+        tables = [self.table, *self.class_tables]
         drawer = self.__dict__.pop("_drawer", None) or Drawer(self.view, tables)  # for one thread at a time
         for sentences, drawn in drawer.sentences(self._unpacked(state), count, random, limit):
             count -= drawn
@@ -158,8 +165,7 @@ class ClassMixture(CompiledPredictor):
 
     def _unpacked(self, state: State) -> list[State]:
         """The state of each table, the word table's first."""
-        _, *states, last = (state[start:stop] for start, stop in pairwise(self.view.state_bounds))
-        return [last, *states]
+        return [state[start:stop] for start, stop in pairwise(self.view.state_bounds.tolist())]
 
     @cached_property
     def unlisted(self) -> Unlisted:  # type: ignore[override]

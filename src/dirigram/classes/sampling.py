@@ -11,14 +11,19 @@ from dirigram.classes.components import (
     UNIGRAM,
     UNKNOWN,
     MixtureView,
-    context_of,
-    describe_context,
 )
-from dirigram.classes.stepping import describe_word_after
+from dirigram.classes.stepping import describe_contexts, describe_word_after
 from dirigram.ids import EOS, UNK
 from dirigram.mixtures.gate import COMPONENTS, GateInputs, fill_shares
 from dirigram.runtime.jit import inlined, kernel
-from dirigram.tables.drawing import IDS_AT_ONCE, Sampler, backoff_of, draw_word, listed_depth, pick_weighted
+from dirigram.tables.drawing import (
+    IDS_AT_ONCE,
+    DrawableTable,
+    Sampler,
+    draw_word,
+    listed_depth,
+    pick_weighted,
+)
 from dirigram.tables.predictor import State
 from dirigram.tables.sparse import Groups
 from dirigram.tables.table import ABSENT, advance_with
@@ -30,7 +35,6 @@ class _Scratch(NamedTuple):
     inputs: GateInputs
     shares: np.ndarray  # [1, component]
     sums: np.ndarray  # running sums, by component
-    backoffs: np.ndarray
     depths: np.ndarray  # [table]
     states: np.ndarray  # [table, order]
     following: np.ndarray  # this and the next are room for a state
@@ -38,9 +42,9 @@ class _Scratch(NamedTuple):
 
 
 class Drawer:
-    """The running sums of a mixture whose tables are each a `DrawableTable`. They grow as contexts are visited."""
+    """The running sums of a mixture's tables. They grow as contexts are visited."""
 
-    def __init__(self, mixture: MixtureView, tables: Sequence[Any]) -> None:
+    def __init__(self, mixture: MixtureView, tables: Sequence[DrawableTable]) -> None:
         self._mixture = mixture
         self._samplers = tuple(table.sampler(1.0) for table in tables)
         self._members = tuple(
@@ -58,7 +62,6 @@ class Drawer:
             GateInputs.blank(1),
             np.zeros((1, COMPONENTS)),
             np.zeros(COMPONENTS),
-            np.zeros(3, np.float32),
             np.zeros(len(start), np.int64),
             start.copy(),
             *np.zeros((2, width), np.int64),
@@ -78,14 +81,11 @@ def _with_running_sums(members: Groups) -> Groups:
 
 
 @inlined
-def _draw_component(mixture: MixtureView, words: Sampler, scratch: _Scratch, uniform: float) -> int:
-    states, depths, backoffs = scratch.states, scratch.depths, scratch.backoffs
+def _draw_component(mixture: MixtureView, scratch: _Scratch, uniform: float) -> int:
+    states, depths = scratch.states, scratch.depths
     for table in range(len(states)):
         depths[table] = listed_depth(states[table], mixture.context_sizes[table])
-    backoffs[0] = backoffs[1] = backoffs[2] = 0
-    for order in range(depths[0]):
-        backoffs[min(order, 2)] += np.float32(backoff_of(words, states[0, : order + 1]))
-    describe_context(mixture, context_of(backoffs, depths, states[0, 0]), scratch.inputs, 0)
+    describe_contexts(mixture, states[0], depths, scratch.inputs)
     fill_shares(mixture.gate, scratch.inputs, 0, scratch.shares)
     total = 0.0
     for component in range(COMPONENTS):
@@ -114,7 +114,7 @@ def _draw_word(
     random: np.random.Generator,
 ) -> Any:
     """A part of the word table is drawn from by rejection. That takes long only for a part that is seldom chosen."""
-    component = _draw_component(mixture, samplers[0], scratch, random.random())
+    component = _draw_component(mixture, scratch, random.random())
     if component == UNKNOWN:
         return UNK
     table = max(component - UNKNOWN, 0)

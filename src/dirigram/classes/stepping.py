@@ -1,8 +1,6 @@
 """The class mixture, a word at a time.
 
-A state is the last words, the latest first and as far as the word table lists them, then the state of each class table,
-and last that of the word table. The words are there because the gate needs the back-off weight of each order, which a
-table tells only in a trace. That reads what the last step has brought into the cache.
+A state is that of the word table, and then that of each class table.
 """
 
 import math
@@ -22,8 +20,8 @@ from dirigram.ids import BOS, NEVER
 from dirigram.mixtures.gate import COMPONENTS, FEATURES, GateInputs, mix
 from dirigram.runtime.jit import array_at, inlined, kernel, prefetch
 from dirigram.runtime.scratch import matrix_at, stack_memory
-from dirigram.tables.drawing import listed_depth
-from dirigram.tables.table import ABSENT, advance_with, trace_with
+from dirigram.tables.drawing import backoff_of, listed_depth
+from dirigram.tables.table import ABSENT, advance_with
 
 
 @inlined
@@ -60,26 +58,26 @@ def describe_word_after(
     )
 
 
+@inlined
+def describe_contexts(mixture: MixtureView, state: np.ndarray, depths: np.ndarray, inputs: GateInputs) -> None:
+    """`describe_context` in the first row, from the word table's state and each table's depth."""
+    sums = array_at(stack_memory(), 3, np.float32)
+    sums[0] = sums[1] = sums[2] = 0
+    for order in range(depths[0]):
+        sums[min(order, 2)] += np.float32(backoff_of(mixture.read_entries[0], mixture.addresses[0], state[: order + 1]))
+    describe_context(mixture, context_of(sums, depths, state[0]), inputs, 0)
+
+
 @kernel(_nrt=False)
 def describe_state(address: int, state: np.ndarray, inputs: GateInputs) -> None:
-    """`describe_context` in the first row."""
+    """`describe_contexts`, for a state that the word table has accepted."""
     mixture = mixture_at(address)
     depths = array_at(stack_memory(), len(mixture.addresses), np.int64)
     for table in range(len(depths)):
         depths[table] = listed_depth(state[_part(mixture, table)], mixture.context_sizes[table])
-    size, sums = depths[0], array_at(stack_memory(), 3, np.float32)
-    sums[0] = sums[1] = sums[2] = 0
-    if size:
-        words, lengths = array_at(stack_memory(), size, np.uint32), array_at(stack_memory(), size, np.uint8)
-        for back in range(size):
-            if not 0 <= state[back] < len(mixture.emission):
-                raise ValueError("the state does not come from this model")
-            words[size - 1 - back] = state[back]
-        backoffs = matrix_at(stack_memory(), mixture.context_sizes[0], size, np.float32)
-        trace_with(mixture.addresses[0], words, lengths, matrix_at(stack_memory(), 1, size, np.float32), backoffs)
-        for order in range(size):
-            sums[min(order, 2)] += backoffs[order, size - 1]
-    describe_context(mixture, context_of(sums, depths, state[0]), inputs, 0)
+    if state[0] >= len(mixture.emission):
+        raise ValueError("the state does not come from this model")
+    describe_contexts(mixture, state, depths, inputs)
 
 
 @kernel(_nrt=False)
@@ -92,12 +90,10 @@ def advance(address: int, state: np.ndarray, word: int, following: np.ndarray) -
         prefetch(mixture.classes[index], word)
     for place in range(mixture.state_bounds[-1]):
         following[place] = ABSENT
-    describe_state(address, state, inputs)
 
-    before = state[_part(mixture, tables)]
-    whole = advance_with(mixture.addresses[0], before, word, following[_part(mixture, tables)])
-    for back in range(min(whole[1], mixture.context_sizes[0])):
-        following[back] = state[back - 1] if back else word
+    before = state[_part(mixture, 0)]
+    whole = advance_with(mixture.addresses[0], before, word, following[_part(mixture, 0)])
+    describe_state(address, state, inputs)
     for table in range(1, tables):
         states = state[_part(mixture, table)], following[_part(mixture, table)]
         logp = advance_with(mixture.addresses[table], states[0], mixture.classes[table - 1, word], states[1])[0]

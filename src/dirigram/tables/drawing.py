@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from dirigram.ids import BOS, EOS
-from dirigram.runtime.jit import inlined, kernel
+from dirigram.runtime.jit import array_at, inlined, kernel
 from dirigram.runtime.pointers import Signature
 from dirigram.tables.logarithms import LN10
 from dirigram.tables.predictor import State
@@ -50,14 +50,18 @@ class DrawableTable(Table):
 
     entry_kernels: ClassVar[tuple[Any, Any]]
 
+    def entry_kernel(self, which: int) -> int:
+        """The address of one of the two."""
+        return _SIGNATURES[which].address_of(self.entry_kernels[which])
+
     def sampler(self, temperature: float) -> Sampler:
-        nodes, (entries, word) = sum(self.sizes), map(Signature.address_of, _SIGNATURES, self.entry_kernels)
+        nodes, kernels = sum(self.sizes), (self.entry_kernel(0), self.entry_kernel(1))
         places = np.zeros(nodes // _FEW + 2, np.int64)
         places[-1] = self.order * _FEW
         full = int(places[-1]) + min(nodes + len(places), _MOST_SUMS)
         sums = np.empty(full + self.order * (self.vocabulary_size + 1))
         scratch = np.empty((self.order, 2), np.int64), np.empty(self.order)
-        return Sampler(self.bound(ADVANCE), (entries, word), self.order, temperature, full, sums, places, *scratch)
+        return Sampler(self.bound(ADVANCE), kernels, self.order, temperature, full, sums, places, *scratch)
 
     def sample(
         self, state: State, count: int, random: np.random.Generator, temperature: float, limit: int
@@ -87,8 +91,8 @@ def listed_depth(state: np.ndarray, most: int) -> int:
 
 
 @inlined
-def backoff_of(sampler: Sampler, contexts: np.ndarray) -> float:
-    return _call_entries(sampler.entry_kernels[0], (sampler.address, contexts, sampler.sums[:0]))[2]
+def backoff_of(first_kernel: int, address: int, contexts: np.ndarray) -> float:
+    return _call_entries(first_kernel, (address, contexts, array_at(address, 0, np.float64)))[2]
 
 
 @inlined
