@@ -168,7 +168,7 @@ class ClassMixture(CompiledPredictor):
         return [state[start:stop] for start, stop in pairwise(self.view.state_bounds.tolist())]
 
     @cached_property
-    def unlisted(self) -> Unlisted:  # type: ignore[override]
+    def unlisted(self) -> Unlisted:
         """`<unk>` is a group of its own, as it may be a component."""
         group = (np.arange(self.vocabulary_size) == UNK).astype(np.int64)
         for row, table in zip(self.classes, self.class_tables, strict=True):

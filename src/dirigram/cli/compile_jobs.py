@@ -95,7 +95,7 @@ def classes_and_open_vocabularies(folder: Path) -> None:
     for classes, is_open in (True, False), (False, True), (True, True):
         for lm in _and_loaded(dg.train(_text(), classes=classes, open_vocabulary=is_open), folder):
             _query(lm)
-            lm.distilled()
+            lm.distilled(), lm.surprisal(_text(2)), lm.complete("w1 "), lm.adapt().complete("w1 ")
     _query(dg.train(_text(), 6, classes=True))  # whose states are longer
 
 

@@ -4,6 +4,7 @@
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -90,7 +91,7 @@ def read_entries(address: int, contexts: np.ndarray, logp: np.ndarray) -> tuple[
 
 
 @kernel(_nrt=False)
-def entry_word(address: int, contexts: np.ndarray, entry: int) -> int:
+def entry_word(address: int, contexts: np.ndarray, entry: int) -> Any:
     table = view(address)
     return np.int64(table.word[children(table, contexts[-1])[0] + entry])
 

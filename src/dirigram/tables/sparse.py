@@ -105,8 +105,8 @@ def _rank_sparse(
             if probability < scores[last]:
                 break
             if allowed[word]:
-                place = np.searchsorted(words, word)
-                if place == len(words) or words[place] != word:
+                listed = np.searchsorted(words, word)
+                if listed == len(words) or words[listed] != word:
                     rank(best, scores, word, probability)
     while last >= 0 and scores[last] == -np.inf:
         last -= 1

@@ -192,7 +192,7 @@ class Table(CompiledPredictor):
         return self._stepped(self.empty_state)
 
     @cached_property
-    def unlisted(self) -> Unlisted:  # type: ignore[override]
+    def unlisted(self) -> Unlisted:
         return Unlisted(self.unigrams, np.zeros(self.vocabulary_size, np.uint32))
 
     def sparse(self, state: State) -> Sparse:

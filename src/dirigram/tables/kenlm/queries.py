@@ -205,13 +205,13 @@ def keep_listed(address: int, state: np.ndarray, words: np.ndarray, logp: np.nda
             count = _extend(address, order, block, searches)
             for search in range(count):
                 length[np.uint64(block.tokens[search])] = order
-        for i in range(depth, stop):
-            if length[i] > 1:
-                score = as_float(block.logp[i])
-                for k in range(length[i] - 1, depth):
+        for place in range(depth, stop):
+            if length[place] > 1:
+                score = as_float(block.logp[place])
+                for k in range(length[place] - 1, depth):
                     score += as_float(state[k])
                 if not score < np.inf:
                     raise ValueError(DAMAGED)
-                words[kept], logp[kept] = words[start + i - depth], score
+                words[kept], logp[kept] = words[start + place - depth], score
                 kept += 1
     return kept
