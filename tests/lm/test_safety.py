@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from hazards import FAMILIES, PRIOR, Source, compared
+from hazards import DEFAULT, FAMILIES, PRIOR, Source, compared, kneser_ney
 from made_up import Language
 
 import dirigram as dg
@@ -34,3 +34,12 @@ def test_one_topic_moves_a_prior_far_only_with_validation_text(source):
     assert compared(PRIOR, "", alone, background, source.test).holds
     assert compared(PRIOR, "", alone, background, topical[400:]).excess < -0.2
     assert compared(PRIOR, "", told, alone, topical[400:]).excess < -0.02
+
+
+def test_short_lines_that_recur_by_nature_are_still_learned_from():
+    """Like queries or commands: a few lines are very common, and most are rare."""
+    pool, draw = [" ".join(line.split()[:5]) for line in Language(0).lines(20_000)], random.Random(0)
+    text, fresh = (draw.choices(pool, [1 / rank for rank in range(1, len(pool) + 1)], k=6000) for _ in range(2))
+    model, reference = dg.train(text), kneser_ney(text)
+    assert compared(DEFAULT, "", model, reference, fresh).holds
+    assert compared(DEFAULT, "", model, reference, pool[-1000:]).excess < -0.01

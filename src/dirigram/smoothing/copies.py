@@ -62,11 +62,12 @@ def copied_from_corpus(ids: np.ndarray, corpus: Corpus, has_relatives: bool = Tr
     """For each position of some sentences, whether its sentence is a copy of one in the corpus.
 
     One edit can change most shingles of a short sentence. So where most are short, any relative makes one a copy.
+    If the relatives have left the corpus, a short sentence is as plainly new as a long one.
     """
     hashes = shingles(ids, width := _width(corpus))
     overlap = _sentence_means(ids, occurrences(corpus, hashes, width) > 0, hashes != 0)
-    is_short = _sentence_lengths(ids) < 2 * width + 2
-    if has_relatives and np.count_nonzero(is_short) > len(ids) / 2:
+    is_short = (_sentence_lengths(ids) < 2 * width + 2) & has_relatives
+    if np.count_nonzero(is_short) > len(ids) / 2:
         hashes, counts, _ = _narrow_shingles(ids, corpus)
         overlap[_sentence_means(ids, (counts > 0) & (counts <= _RARE[0]), hashes != 0) > 0] = 1
     return _copies(overlap, _OVERLAPS, is_short)
