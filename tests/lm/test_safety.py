@@ -43,3 +43,9 @@ def test_short_lines_that_recur_by_nature_are_still_learned_from():
     model, reference = dg.train(text), kneser_ney(text)
     assert compared(DEFAULT, "", model, reference, fresh).holds
     assert compared(DEFAULT, "", model, reference, pool[-1000:]).excess < -0.01
+
+
+def test_a_small_grammar_is_not_taken_for_copies(sample_text):
+    """Nearly all its sentences share rare runs of words by chance."""
+    lines = sample_text.read_text().splitlines()
+    assert compared(DEFAULT, "", dg.train(lines[:250]), kneser_ney(lines[:250]), lines[250:]).excess < -0.05

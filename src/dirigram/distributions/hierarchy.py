@@ -83,6 +83,7 @@ class HierarchicalDirichlet(FiniteDistribution):
         shape = draw_shape(size, ())
         x = np.tile(self.base, (*shape, 1))
         for (weights, strength, _), scale in zip(self.tiers, self._moments[2], strict=True):
+            scale = scale[0] if len(scale) == 2 else scale  # two outcomes vary as one, and the first says how much
             x = dirichlet_draws(random, shape, np.maximum(scale * (weights + strength * x), SMALLEST)) / scale
             x /= x.sum(-1, keepdims=True)
         return x

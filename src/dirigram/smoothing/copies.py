@@ -26,7 +26,7 @@ _QUANTILES = 0.95, 0.6  # the same, as quantiles of the drawn sentences
 _COMMON = 0.2  # of the tokens
 _RARE = 6, 2  # occurrences of a shingle; the first that leaves half of the corpus
 _NARROWEST = 3
-_SURPLUS = 10  # see `in_spikes`
+_SPIKED = 0.3  # of the distinct shingles; chance gives a spike of at most a quarter
 
 
 def _sentence_means(ids: np.ndarray, values: np.ndarray, counted: np.ndarray) -> np.ndarray:
@@ -61,27 +61,27 @@ def _narrow_shingles(ids: np.ndarray, corpus: Corpus) -> tuple[np.ndarray, np.nd
 def copied_from_corpus(ids: np.ndarray, corpus: Corpus, has_relatives: bool = True) -> np.ndarray:
     """For each position of some sentences, whether its sentence is a copy of one in the corpus.
 
-    One edit can change most shingles of a short sentence. So where most are short, any relative makes one a copy.
-    If the relatives have left the corpus, a short sentence is as plainly new as a long one.
+    One edit can change most shingles of a short sentence. So where most are short and the text was copied, any relative
+    makes one a copy. If the relatives have left the corpus, a short sentence is as plainly new as a long one.
     """
     hashes = shingles(ids, width := _width(corpus))
     overlap = _sentence_means(ids, occurrences(corpus, hashes, width) > 0, hashes != 0)
     is_short = (_sentence_lengths(ids) < 2 * width + 2) & has_relatives
-    if np.count_nonzero(is_short) > len(ids) / 2:
+    if np.count_nonzero(is_short) > len(ids) / 2 and is_copied_whole(ids, corpus):
         hashes, counts, _ = _narrow_shingles(ids, corpus)
         overlap[_sentence_means(ids, (counts > 0) & (counts <= _RARE[0]), hashes != 0) > 0] = 1
     return _copies(overlap, _OVERLAPS, is_short)
 
 
-def in_spikes(counts: np.ndarray) -> np.ndarray:
+def in_spikes(counts: np.ndarray, surplus: int = 10) -> np.ndarray:
     """Which of some distinct shingles, with these counts in a text, are there several times because it was copied.
 
-    Those that recur by nature, and so will recur in new text, thin out gradually: for every ten that occur c times,
-    at least one occurs c + 1 times. Copying leaves a spike at c.
+    Those that recur by nature, and so will recur in new text, thin out gradually: for every `surplus` that occur c
+    times, at least one occurs c + 1 times. Copying leaves a spike at c.
     """
     counts, kind, sizes = np.unique(counts, return_inverse=True, return_counts=True)
     following = np.append(np.where(np.diff(counts) == 1, sizes[1:], 0), 0)
-    return ((counts > 1) & (sizes > _SURPLUS * (following + 1)))[kind]
+    return ((counts > 1) & (sizes > surplus * (following + 1)))[kind]
 
 
 def is_copied_whole(ids: np.ndarray, rest: Corpus) -> bool:
@@ -89,7 +89,7 @@ def is_copied_whole(ids: np.ndarray, rest: Corpus) -> bool:
     hashes, counts, _ = _narrow_shingles(ids, rest)
     _, first, own = np.unique(hashes[hashes != 0], return_index=True, return_counts=True)
     counts = counts[hashes != 0][first] + own
-    return bool(np.count_nonzero(in_spikes(counts)) > len(counts) / 2)
+    return bool(np.count_nonzero(in_spikes(counts, surplus=5)) > _SPIKED * len(counts))
 
 
 def without_relatives(ids: np.ndarray, corpus: Corpus) -> Corpus | None:

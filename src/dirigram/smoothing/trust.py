@@ -24,7 +24,7 @@ _JUDGED = 6000  # tokens of each kind
 _FEWEST = 5
 _SURE = 2000  # given tokens; a loss on fewer has to be three standard errors
 _SHRINK = 0.7
-_LEANING = 0.035  # the most nats that a fit which favours the given tokens has to gain on the others
+_LEANING = 0.05  # the most nats that a fit which favours the given tokens has to gain on the others
 
 Parameters = TypeVar("Parameters")
 
