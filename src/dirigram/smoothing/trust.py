@@ -80,7 +80,7 @@ def _is_safe(verdict: Verdict, flags: np.ndarray, copy_share: float) -> bool:
             for kind in (0, COPIED, GIVEN, DISTANT)
         )
         as_repetitive = own + copy_share * (copies.mean() - own.mean()) if len(copies) and len(own) else copies
-        if len(own) and len(given) >= _SURE:
+        if len(own) and len(given) >= _SURE / 5:
             own = own - np.clip((given.mean() - own.mean()) / 3, 0, _LEANING)  # the fit leans towards another kind
         if _loses(own) or _loses(as_repetitive) or _loses(distant) or _loses(given, 3 * (len(given) < _SURE)):
             return False
