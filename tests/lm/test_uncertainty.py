@@ -12,6 +12,7 @@ from probability_checks import assert_interval_fits_draws
 from scipy import stats
 
 import dirigram as dg
+from dirigram.distributions.hierarchy import HierarchicalDirichlet, Tier
 
 TEXT = ["Mary saw something .", "John saw"]
 FREQUENCIES = {"Mary": 0.2, "John": 0.2, "saw": 0.2, "something": 0.1, ".": 0.1, "</s>": 0.15, "<unk>": 0.05}
@@ -57,6 +58,12 @@ def test_draws_follow_the_marginal(sample_text):
     assert stats.kstest(posterior.rvs(300, random_state=0)[:, lm.vocabulary.index(word)], marginal.cdf).pvalue > 1e-3
     merged = posterior.merge({"either": [word, "</s>"]})
     assert merged.marginal("either").mean() == pytest.approx(lm.prob(word, "the") + lm.prob("</s>", "the"), rel=1e-4)
+
+
+def test_draws_of_one_probability_have_its_mean_when_the_rest_is_less_certain():
+    tier = Tier(np.zeros(2), 400.0, np.array([0.004, -0.1]))
+    marginal = HierarchicalDirichlet(np.array([0.01, 0.99]), [tier]).marginal(0)
+    assert marginal.rvs(20_000, random_state=0).mean() == pytest.approx(marginal.mean(), rel=0.05)
 
 
 def test_more_text_narrows_the_interval():

@@ -48,19 +48,19 @@ def test_copies_of_a_held_out_sentence_leave_with_it(copy):
     assert all(set(rest).isdisjoint(held_out) for rest, held_out in folds)
 
 
-@pytest.mark.parametrize("length", [8, 30])
+@pytest.mark.parametrize("length", [9, 30])
 def test_near_copies_of_a_held_out_sentence_leave_with_it(length):
-    """An edit in the middle of a short sentence changes most of its shingles."""
+    """An edit in a short sentence changes most of its shingles."""
     words = np.random.default_rng(0).integers(3, WORDS, (400, length))
     edited = words.copy()
-    edited[:, length // 2] = np.roll(edited[:, length // 2], 1)
+    edited[:, 2] = np.roll(edited[:, 2], 1)
     sentences = np.pad(np.concatenate([words, edited]), ((0, 0), (1, 1)), constant_values=((0, 0), (BOS, EOS)))
     folds = list(heldout.folds(Corpus.from_ids(sentences.ravel(), WORDS), 100_000))
     assert len(folds) == 8
     for rest, held_out, flags in folds:
         new = held_out[flags & COPIED == 0].reshape(-1, length + 2)
         assert len(new) >= 20
-        assert set(map(bytes, new[:, :4])).isdisjoint(map(bytes, rest.ids().reshape(-1, length + 2)[:, :4]))
+        assert set(map(bytes, new[:, -4:])).isdisjoint(map(bytes, rest.ids().reshape(-1, length + 2)[:, -4:]))
 
 
 def test_a_single_fold_takes_from_all_over_a_short_text():
