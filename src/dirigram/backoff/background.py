@@ -12,8 +12,9 @@ from dirigram.backoff.recipe import Recipe
 from dirigram.ids import UNK
 from dirigram.runtime.progress import progress
 from dirigram.shards.corpus import Corpus
-from dirigram.smoothing.copies import copied_from_model, drawn_text
+from dirigram.smoothing.copies import copied_from_model, cut_short, drawn_text
 from dirigram.smoothing.heldout import distant_folds, excerpt, folds
+from dirigram.smoothing.trust import COPIED
 from dirigram.tables.background import OwnPredictions, posterior
 
 _SPECIAL_IDS = np.arange(UNK + 1)
@@ -50,7 +51,7 @@ class BackgroundRecipe:
             for rest, ids, flags in progress(splits, description="weighing the prior")
         )
         drawn = drawn_text(background.table)
-        usual = Trial(*self._whole[1], drawn, np.zeros(len(drawn), np.uint8))
+        usual = Trial(*self._whole[1], drawn, np.uint8(COPIED) * cut_short(drawn))
         order = max(recipe.order, background.table.order)
         self._weights, self._power = fit_weights(held_out, usual, len(corpus), order, open_vocabulary)
 

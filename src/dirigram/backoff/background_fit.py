@@ -64,8 +64,12 @@ class _Sample(NamedTuple):
 
 
 def fit_weights(folds: Iterable[Trial], usual: Trial, size: int, order: int, is_open: bool) -> tuple[Weights, float]:
-    """The weights and the tilt's power for a text of `size` tokens. `usual` holds text drawn from the background."""
+    """The weights and the tilt's power for a text of `size` tokens.
+
+    `usual` holds text drawn from the background, where `COPIED` marks the tokens that were not really drawn.
+    """
     samples, drawn = _samples(folds, order, is_open, is_open), _samples([usual], order, is_open, True)
+    drawn = {power: sample.take(np.flatnonzero(sample.flags & COPIED == 0)) for power, sample in drawn.items()}
     lacking, flags = samples[0].flags & UNKNOWN > 0, samples[0].flags & ~np.uint8(UNKNOWN)
     own = flags[flags & (GIVEN | DISTANT) == 0]
     news = size * (np.count_nonzero(own == 0) + 1) / (len(own) + 1)
@@ -87,7 +91,7 @@ def fit_weights(folds: Iterable[Trial], usual: Trial, size: int, order: int, is_
         backoff, usual = (_background_backoff(weights.drawn_back(part), drawn[0]) for part in (trust, 0))
         return Verdict(gains, loss <= risk and is_cautious(backoff, usual, _BACKOFF_RISK))
 
-    (weights, power, _), trust = trusted(flags, fit, judge, _LEAST_TRUST)
+    (weights, power, _), trust = trusted(flags, fit, judge, _LEAST_TRUST, with_copies=False)
     return weights.drawn_back(max(trust, _LEAST_TRUST)), _softer(power, trust)
 
 

@@ -109,6 +109,11 @@ def drawn_text(table: Predictor, sentences: int = _DRAWN_SENTENCES) -> np.ndarra
     return np.insert(ids, np.flatnonzero(np.roll(ids, 1) == EOS), BOS)
 
 
+def cut_short(drawn: np.ndarray) -> np.ndarray:
+    """For each position of a `drawn_text`, whether it is the end that a long sentence was given without drawing it."""
+    return (drawn == EOS) & (_sentence_lengths(drawn) >= _DRAWN_LENGTH + 2)
+
+
 def _overlap(table: Predictor, ids: np.ndarray) -> np.ndarray:
     """For each position, the share of its sentence's tokens whose longest possible n-gram the table lists."""
     position = np.arange(len(ids))

@@ -92,12 +92,14 @@ def trusted(
     fit: Callable[[np.ndarray], Parameters],
     judge: Callable[[Parameters, float, np.ndarray], Verdict],
     least: float = 0.1,
+    with_copies: bool = True,
 ) -> tuple[Parameters, float]:
     """Parameters, and the trust in them: 1 takes them as they are, and 0 takes the baseline.
 
     `fit(tokens)` learns from some of the tokens. `judge(parameters, trust, tokens)` compares with the baseline.
+    A fit that gains much on any text, as a prior does on its topics, cannot show that it is safe `with_copies`.
     """
-    judged, tried = _judged(flags), list(selections(flags))
+    judged, tried = _judged(flags), list(selections(flags))[0 if with_copies else -1 :]
     is_new = flags[judged] & COPIED == 0
     for tokens in tried:
         parameters = fit(tokens)
@@ -109,7 +111,7 @@ def trusted(
     while not _is_safe(verdict, flags[judged], copy_share):
         if (trust := trust * _SHRINK) < least:
             if len(own) and (flags & (GIVEN | DISTANT) == GIVEN).any():  # the text's own tokens may do better alone
-                return trusted(np.where(flags & GIVEN, flags | DISTANT, flags), fit, judge, least)
+                return trusted(np.where(flags & GIVEN, flags | DISTANT, flags), fit, judge, least, with_copies)
             return parameters, 0.0
         verdict = judge(parameters, trust, judged)
     return parameters, trust
