@@ -67,12 +67,12 @@ def _layout(corpus: Corpus, tokens: int, most: int) -> list[_Cut]:
     if size > _LARGE:  # one fold, whose blocks stand in the middle of wide gaps, away from the rest of their documents
         folds, periods, gap = 1, min(size // 250_000, 32), min(1 - _LARGE / size, 5 / 6)
     else:
-        folds, periods, gap = min(round(tokens * _PARTS / size) or 1, most), min(size // _PARTS // _BLOCK + 1, 8), 0
+        folds, periods, gap = min(round(tokens * _PARTS / size) or 1, _PARTS), min(size // _PARTS // _BLOCK + 1, 8), 0
     width = min(1 / _PARTS, tokens / folds / size)
-    periods = max(periods, min(_SPREAD // folds, int(size * width) // _LEAST_BLOCK))
+    periods = max(periods, min(_SPREAD // min(folds, most), int(size * width) // _LEAST_BLOCK))
     if _is_sorted(corpus):  # a long block would take away all sentences that start like its own
         periods = min(int(size * width) // 40 + 1, 1000)
-    middles = (np.arange(folds) + 0.5) / folds
+    middles = (np.arange(min(folds, most)) + 0.5) / folds
     return [(_spans(corpus, periods, at, width), _spans(corpus, periods, at, gap) if gap else []) for at in middles]
 
 
