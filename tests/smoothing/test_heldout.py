@@ -6,7 +6,7 @@ import pytest
 from dirigram.ids import BOS, EOS
 from dirigram.shards.corpus import Corpus
 from dirigram.smoothing import heldout
-from dirigram.smoothing.trust import COPIED
+from dirigram.smoothing.trust import COPIED, DISTANT
 
 WORDS = 1000
 
@@ -61,6 +61,15 @@ def test_near_copies_of_a_held_out_sentence_leave_with_it(length):
         new = held_out[flags & COPIED == 0].reshape(-1, length + 2)
         assert len(new) >= 20
         assert set(map(bytes, new[:, -4:])).isdisjoint(map(bytes, rest.ids().reshape(-1, length + 2)[:, -4:]))
+
+
+def test_the_copies_in_a_text_that_was_copied_take_no_part():
+    sentences = random_sentences(900)
+    edited = [(BOS, 3, *sentence[1:]) for sentence in sentences[::3] + sentences[1::3]]
+    folds = heldout.folds(Corpus.from_ids(np.concatenate(sentences + edited), WORDS), 100_000)
+    flags = np.concatenate([fold.flags for fold in folds])
+    assert np.mean(flags & COPIED > 0) > 0.2
+    assert np.array_equal(flags & COPIED > 0, flags & DISTANT > 0)
 
 
 def test_a_single_fold_takes_from_all_over_a_short_text():

@@ -23,7 +23,7 @@ _SHINGLE_SCALE = 400  # over the squared entropy in bits: 5 words or about 20 le
 _DRAWN_SENTENCES, _DRAWN_LENGTH = 1000, 60
 _OVERLAPS = 0.5, 0.1  # the share of a sentence's shingles that makes it a copy, and that where copies are common
 _QUANTILES = 0.95, 0.6  # the same, as quantiles of the drawn sentences
-_COMMON = 0.2  # of the tokens
+COMMON = 0.2  # of the tokens
 _RARE = 6, 2  # occurrences of a shingle; the first that leaves half of the corpus
 _NARROWEST = 3
 _SPIKED = 0.3  # of the distinct shingles; chance gives a spike of at most a quarter
@@ -43,7 +43,7 @@ def _sentence_lengths(ids: np.ndarray) -> np.ndarray:
 def _copies(overlap: np.ndarray, limits: Sequence[float], is_short: np.ndarray) -> np.ndarray:
     """A short sentence is never plainly new."""
     copied = overlap >= limits[0]
-    return copied if np.count_nonzero(copied) <= _COMMON * len(overlap) else (overlap >= limits[1]) | is_short
+    return copied if np.count_nonzero(copied) <= COMMON * len(overlap) else (overlap >= limits[1]) | is_short
 
 
 def _width(corpus: Corpus) -> int:

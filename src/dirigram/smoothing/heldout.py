@@ -12,7 +12,7 @@ import numpy as np
 
 from dirigram.ids import BOS
 from dirigram.shards.corpus import Corpus
-from dirigram.smoothing.copies import copied_from_corpus, in_spikes, is_copied_whole, without_relatives
+from dirigram.smoothing.copies import COMMON, copied_from_corpus, in_spikes, is_copied_whole, without_relatives
 from dirigram.smoothing.shingles import WHOLE, Span, occurrences, sentence_bounds, sentences_with, shingles
 from dirigram.smoothing.trust import COPIED, DISTANT, GIVEN, UNKNOWN
 
@@ -21,7 +21,6 @@ _BLOCK = 4000  # small texts have fewer blocks in a fold, so that each is about 
 _LARGE = 3_000_000  # the pilot model of a longer text sees this many tokens, or a sixth if that is more
 _SPREAD, _LEAST_BLOCK = 8, 300  # all folds together have so many blocks, if that leaves each so many tokens
 _PROBES = 0.25  # of a fold's tokens; see `_probed`
-_MOSTLY = 0.8  # of a fold's tokens
 _VALIDATION_WORTH = 10  # held-out tokens of the training text that one new validation token replaces
 
 
@@ -146,22 +145,31 @@ def _fold(rest: Corpus, ids: np.ndarray, flags: np.ndarray, seen: Seen | None, h
     return Fold(rest, ids, (flags | COPIED * copied | UNKNOWN * (rest.counts[ids] == 0)).astype(np.uint8))
 
 
-def _probed(fold: Fold, seen: Seen | None) -> Fold:
-    """If hardly any sentence is new, some are made so: their relatives leave the rest. They are the probes.
-
-    All are probes if the text was copied. Otherwise it may recur by nature, and most stay as they are.
-    """
+def _probed(fold: Fold, end: int, seen: Seen | None) -> Fold | None:
+    """The fold with the sentences before `end` made new, since their relatives leave the rest. They are the probes."""
     rest, ids, flags = fold
-    bounds = sentence_bounds(ids[flags & GIVEN == 0])
-    if np.count_nonzero(flags[: bounds[-1]] & COPIED) <= _MOSTLY * bounds[-1]:
-        return fold
-    share = 1 if is_copied_whole(ids[: bounds[-1]], rest) else _PROBES
-    end = bounds[np.searchsorted(bounds, share * bounds[-1])]
     if (strangers := without_relatives(ids[:end], rest)) is None:
-        return fold
+        return None
     flags = flags | np.uint8(UNKNOWN) * (strangers.counts[ids] == 0)
     flags[:end] = _fold(strangers, ids[:end], np.zeros(end, np.uint8), seen, has_relatives=False).flags
     return Fold(strangers, ids, flags)
+
+
+def _renewed(fold: Fold, seen: Seen | None) -> Fold:
+    """The fold with probes, if hardly any sentence is new.
+
+    If the text was copied, the copies say nothing of new text. Otherwise it may recur by nature, and most of them stay.
+    """
+    is_own = fold.flags & GIVEN == 0
+    bounds = sentence_bounds(fold.held_out[is_own])
+    copies = np.count_nonzero(fold.flags[: bounds[-1]] & COPIED) / max(bounds[-1], 1)
+    was_copied = copies > COMMON and is_copied_whole(fold.held_out[: bounds[-1]], fold.rest)
+    if copies > 1 - COMMON:
+        ends = bounds[np.searchsorted(bounds, bounds[-1] * np.array([1, _PROBES] if was_copied else [_PROBES]))]
+        fold = next(filter(None, (_probed(fold, end, seen) for end in ends)), fold)
+    if was_copied:
+        fold.flags[is_own & (fold.flags & COPIED > 0)] |= DISTANT  # which neither fits nor checks, in a copy
+    return fold
 
 
 def folds(
@@ -183,7 +191,7 @@ def folds(
     number = -1
     for number, (rest, block) in enumerate(_splits(corpus, layout, tokens)):
         flags = np.concatenate([np.zeros(len(block), np.uint8), given_flags[turn == number]])
-        yield _probed(_fold(rest, np.concatenate([block, given[turn == number]]), flags, seen), seen)
+        yield _renewed(_fold(rest, np.concatenate([block, given[turn == number]]), flags, seen), seen)
     if (turn > number).any():
         yield _fold(corpus, given[turn > number], given_flags[turn > number], seen)
 
