@@ -31,7 +31,7 @@ peers: .venv/installed-test
 # All benchmarks, or some: make benchmark ONLY="language_model tagger"
 ONLY ?= $(filter-out harness,$(basename $(notdir $(wildcard benchmarks/*.py))))
 benchmark: peers
-	for name in $(ONLY); do $(BIN)/python benchmarks/$$name.py || exit; done
+	status=0; for name in $(ONLY); do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
