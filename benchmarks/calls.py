@@ -140,7 +140,7 @@ def scoring(given, lm, theirs):
 
 def predicting(given, lm, theirs):
     """The calls whose code depends on the kind of model."""
-    lm.score(""), lm.step(lm.start(), "")  # from now on, these two names give built-in functions
+    lm.score(""), lm.step(lm.start(), "a")  # from now on, these two names give built-in functions
     yield "score_batch", Call(partial(lm.score_batch, given.test), lambda: list(map(theirs.score, given.test)))
     yield "score", each(given.sentences, lm.score, theirs.score)
     yield "step", each([word for word, _ in given.pairs], partial(lm.step, lm.start()))
