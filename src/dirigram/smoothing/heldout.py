@@ -20,7 +20,7 @@ _PARTS = 8  # a fold holds out one part in so many
 _BLOCK = 4000  # small texts have fewer blocks in a fold, so that each is about this long
 _LARGE = 3_000_000  # the pilot model of a longer text sees this many tokens, or a sixth if that is more
 _SPREAD, _LEAST_BLOCK = 8, 300  # all folds together have so many blocks, if that leaves each so many tokens
-_PROBES = 0.25  # of a fold's tokens; see `_probed`
+_PROBES = 0.25  # of a fold's tokens; see `_renewed`
 _VALIDATION_WORTH = 10  # held-out tokens of the training text that one new validation token replaces
 
 

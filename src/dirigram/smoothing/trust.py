@@ -15,6 +15,7 @@ COPIED = 1  # its sentence is a copy or a near copy of one that the model has se
 GIVEN = 2  # it comes from the user's validation text, or from the new text of an update
 UNKNOWN = 4  # the model has not seen its word
 DISTANT = 8  # it is far from all that the model has seen; it checks a fit and takes no part in it
+# A token that is both COPIED and DISTANT does not check a fit either.
 
 _COPY_SHARES = 1.0, 0.25, 0.06  # of the fitted tokens, tried in turn; clean corpora stay under the last
 _MORE_COPIES = 1.5  # the next text may be like the training text's most repetitive part
